@@ -7,6 +7,7 @@ import pytest
 
 from sayso.assembly import open_engine
 from sayso.core.errors import BadProof, ConfigError, Conflict, InvalidInput, Unauthenticated
+from sayso.core.states import State
 from sayso.evidence.backup import back_up
 from sayso.evidence.erasure import erase_operations
 from sayso.evidence.issuing import issue
@@ -19,6 +20,7 @@ from sayso.home import Home
 from sayso.store import oauth, specs, trust, whole
 from tests.support.evidence import POLICY, make_history, spec_in_force
 from tests.support.homes import write_config
+from tests.support.search import fold_everything, found
 
 
 @pytest.fixture
@@ -174,6 +176,7 @@ async def test_a_backup_cannot_write_outside_the_home(bench, file, tmp_path):
 async def test_a_moved_store_carries_on_in_postgresql_and_only_there(bench, postgres, tmp_path, file):
     shop = await bench(POLICY)
     made, url = await make_history(shop), postgres.new_database().replace("sayso@", "sayso:pa55@")
+    await fold_everything(shop.engine)
     await erase_operations(shop.engine, [made["rejected"].id], "operator")
     before, config = await verify(shop.engine.store), shop.home.config_file.read_text()
     with pytest.raises(Conflict, match="in use"):
@@ -185,6 +188,8 @@ async def test_a_moved_store_carries_on_in_postgresql_and_only_there(bench, post
     assert not shop.engine.store.backend.embedded and await verify(shop.engine.store) == before
     assert (await shop.approve(made["waiting"].id)).state == "succeeded"
     await issue(shop.engine, made["refund"].id)
+    sent = [made[name].id for name in ("waiting", "session")]
+    assert await found(shop.engine, "send example", state=State.SUCCEEDED) == sent
 
     back_up(shop.home, file)
     await shop.close()
@@ -201,6 +206,7 @@ async def test_a_moved_store_carries_on_in_postgresql_and_only_there(bench, post
     await restore(left, file)  # the way back
     async with open_engine(left) as engine:
         assert (await verify(engine.store)).operations == len(made)
+        assert await found(engine, "send example", state=State.SUCCEEDED) == sent
 
 
 @pytest.mark.sqlite_only

@@ -11,9 +11,10 @@ from sayso.evidence.erasure import Selection, erase, erase_operations
 from sayso.evidence.issuing import issue
 from sayso.evidence.upkeep import Upkeep
 from sayso.evidence.verify import Broken, verify
-from sayso.gate import answers, requests, reviews
+from sayso.gate import answers, background, requests, reviews
 from sayso.store.erasure import scrub
 from tests.support.evidence import POLICY, make_history, spec_in_force, tamper, value
+from tests.support.search import fold_everything
 
 DAY = 86400
 
@@ -33,7 +34,10 @@ def on_disk(shop):
     return b"".join(path.read_bytes() for path in shop.home.path.glob("sayso.db*"))
 
 
-async def test_erasure_leaves_no_particulars_in_any_table_and_the_chain_verifies(shop):
+@pytest.mark.parametrize("folded", [False, True])
+async def test_erasure_leaves_no_particulars_in_any_table_and_the_chain_verifies(shop, folded):
+    if folded:
+        await fold_everything(shop.engine)
     before = await checkpoints.take(shop.engine)
     counted = await erase(shop.engine, Selection(agent="bot"), "operator", dry_run=True)
     assert await erased(shop) == set()
@@ -41,7 +45,8 @@ async def test_erasure_leaves_no_particulars_in_any_table_and_the_chain_verifies
     assert (tally.operations, tally.entries) == (counted.operations, counted.entries)
     assert tally.still_open == {shop.made["waiting"].id}
     assert await erased(shop) == shop.made.keys() - {"waiting"}
-    for table in ("audit", "operations", "proposals", "steps", "votes", "search_terms"):
+    search = ("search_tail", "search_folded", "search_bitmaps")
+    for table in ("audit", "operations", "proposals", "steps", "votes", *search):
         rows = await shop.engine.store.read(lambda db, table=table: db.all(f"SELECT * FROM {table}"))
         assert not re.search("zebra|clientDataJSON|confirm.:.{", repr(rows)), table
     assert (await verify(shop.engine.store, [before])).erased == tally.entries
@@ -61,6 +66,7 @@ async def test_nothing_erased_lingers_in_the_file_or_its_log(shop, too_large):
 
     for _ in range(10):
         await asyncio.gather(*(ask(*each) for each in [(shop.agent, "zebra"), (other, "okapi")] * 25))
+        await background.fold_search_tail(shop.engine)
     assert b"zebra" in on_disk(shop)
     await erase(shop.engine, Selection(agent="bot"), "operator")
     if too_large:

@@ -7,14 +7,14 @@ import pytest
 from sayso.core.states import State
 from sayso.store import listing
 from sayso.store.listing import Filter
+from tests.support.search import fold_everything
 
 PLACES = [("", None), ("", "ann"), ("acme", None), ("acme", "ann"), ("acme", "bo")]
 BODIES = ["red apple", "red pear", "green pear"]
 
 
-@pytest.mark.parametrize("sample", [1, 4, 200])
-async def test_every_mix_of_filters_lists_exactly_its_matches(bench, monkeypatch, sample):
-    monkeypatch.setattr(listing, "_SAMPLE", sample)
+@pytest.mark.parametrize("folded", [False, True])
+async def test_every_mix_of_filters_lists_exactly_its_matches(bench, folded):
     shop, stored = await bench(), []
     for index, (tenant, owner) in enumerate(PLACES):
         agent = await shop.add_agent(f"agent{index}", tenant=tenant, owner=owner)
@@ -23,6 +23,8 @@ async def test_every_mix_of_filters_lists_exactly_its_matches(bench, monkeypatch
             if not tenant and "pear" in body:
                 asked = await shop.owner.reject(asked.id)
             stored.insert(0, (asked, {*body.split(), asked.id}))
+    if folded:
+        await fold_everything(shop.engine)
     texts = ["", "red", "pear red red", "green apple", "plum", "?!", stored[0][0].id]
     states, cursors = [None, State.AWAITING, State.REJECTED], [None, stored[7][0].number]
 

@@ -167,8 +167,8 @@ class _Batches:
 
     def _apply(self, tx: Transaction, whole: list[Operation], spans: list[Span]) -> None:
         kept = {}
+        erasure.erase_operations(tx, [each.number for each in whole])
         for operation in whole:
-            erasure.erase_operation(tx, operation.number)
             (trail,) = audit.trails(tx, operation.number, operation.number)
             kept[operation.number] = remains(trail)
         erasure.erase_entries(tx, spans, tx.audit(ERASED, self._by, Erasure(self._why, spans, kept)))

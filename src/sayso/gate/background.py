@@ -1,4 +1,4 @@
-"""The work that no request asks for: deadlines, leases, reconciliation, drift and reloads."""
+"""The work that no request asks for: deadlines, leases, reconciliation, drift, reloads and indexing."""
 
 import asyncio
 import logging
@@ -13,6 +13,7 @@ from sayso.gate.servers import Server
 from sayso.gate.standing import UNDECIDED, current
 from sayso.gate.transitions import amend, settle
 from sayso.store import head, operations, people
+from sayso.store.search import indexing
 from sayso.store.transaction import Transaction
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ async def running(engine: Engine) -> AsyncIterator[None]:
         engine.spawn(
             repeatedly(engine, compare_nodes, lambda: engine.config.gateway.lease, "gate", nodes.TOPIC)
         ),
+        engine.spawn(repeatedly(engine, fold_search_tail, lambda: _TICK)),
         engine.spawn(repeatedly(engine, _tidy, lambda: 3600)),
     ]
     try:
@@ -107,6 +109,11 @@ def _renew(engine: Engine, tx: Transaction) -> None:
         operation = operations.get(tx, operation_id)
         if operation.state is State.RUNNING:
             amend(tx, operation, deadline=tx.now + engine.config.gateway.lease)
+
+
+async def fold_search_tail(engine: Engine) -> None:
+    while await engine.store.read(indexing.is_behind):
+        await engine.store.write(indexing.fold)
 
 
 async def _tidy(engine: Engine) -> None:

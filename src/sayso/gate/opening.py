@@ -13,8 +13,9 @@ from sayso.gate.engine import Engine
 from sayso.gate.proposing import Draft
 from sayso.gate.subjects import record_keys
 from sayso.gate.transitions import move, notify, record
-from sayso.store import listing, operations, relations, spending
+from sayso.store import operations, relations, spending
 from sayso.store.outbox import Event
+from sayso.store.search import indexing
 from sayso.store.spending import Charge
 from sayso.store.transaction import Transaction
 
@@ -39,7 +40,7 @@ def open_operation(
         {"version": draft.version, "tier": draft.requirement.tier},
     )
     operations.insert(tx, operation, draft.body, draft.secrets)
-    listing.index_terms(tx, operation, listing.search_terms(draft.proposal))
+    indexing.add(tx, operation, draft.proposal)
     relations.hold_records(tx, operation, record_keys(engine, draft.proposal))
     if (
         charges is not None

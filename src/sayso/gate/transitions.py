@@ -12,6 +12,7 @@ from sayso.core.states import TRANSITIONS, WHEN_OVERDUE, State, overall
 from sayso.gate.engine import GATEWAY, Engine
 from sayso.store import operations, outbox, relations
 from sayso.store.outbox import Event
+from sayso.store.search import indexing
 from sayso.store.transaction import Transaction
 
 _EXPIRY_NOTES = {
@@ -57,6 +58,7 @@ def move(
     record(tx, to.value, actor, after, {"version": after.version, "note": after.note})
     if not to.is_open:
         relations.release_records(tx, after)
+        indexing.note_end(tx, after)
     tx.announce(after.id, "operations")
     return after
 

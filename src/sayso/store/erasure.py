@@ -7,6 +7,7 @@ from contextlib import closing
 from sayso.core.errors import Conflict
 from sayso.store import specs
 from sayso.store.backend import Backend, Connection
+from sayso.store.search import indexing
 from sayso.store.sqlite import Sqlite
 from sayso.store.transaction import Reader, Transaction, marks
 from sayso.store.whole import alone_with, reporting
@@ -57,13 +58,18 @@ def still_matters(db: Reader, number: int) -> bool:
     return db.one(sql, number) is not None
 
 
-def erase_operation(tx: Transaction, number: int) -> None:
-    """Its keys, fingerprint and state stay, so that a retry still finds it."""
+def erase_operations(tx: Transaction, numbers: list[int]) -> None:
+    """Their keys, fingerprints and states stay, so that a retry still finds them."""
+    indexing.erase_words(tx, numbers)
+    for number in numbers:
+        _erase_rows(tx, number)
+
+
+def _erase_rows(tx: Transaction, number: int) -> None:
     tx.run("UPDATE operations SET summary = '', note = '', erased = ? WHERE number = ?", True, number)
     tx.run("UPDATE steps SET note = '', result = NULL, error = NULL, moved = NULL WHERE number = ?", number)
     tx.run("UPDATE votes SET assertion = NULL, terms = ? WHERE number = ?", b"{}", number)
     tx.run("DELETE FROM proposals WHERE number = ?", number)
-    tx.run("DELETE FROM search_terms WHERE number = ?", number)
     tx.run("DELETE FROM traces WHERE operation_id = (SELECT id FROM operations WHERE number = ?)", number)
     specs.erase(tx, [number])
 

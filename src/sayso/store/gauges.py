@@ -10,7 +10,9 @@ def open_operations(db: Reader) -> dict[State, int]:
 
 
 def oldest_awaiting_since(db: Reader) -> float | None:
+    # With `state =`, PostgreSQL may walk all numbers in the hope of meeting that state soon.
     since: float | None = db.value(
-        "SELECT created_at FROM operations WHERE state = 'awaiting' ORDER BY number LIMIT 1"
+        "SELECT created_at FROM operations WHERE state BETWEEN 'awaiting' AND 'awaiting' "
+        "ORDER BY state, number LIMIT 1"
     )
     return since

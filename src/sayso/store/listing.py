@@ -1,24 +1,23 @@
 """Lists of operations, newest first. A page is read from an index, however large the store is."""
 
-import re
-from collections.abc import Iterator
-from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from sayso.core.canonical import as_text
 from sayso.core.operation import Operation
-from sayso.core.proposal import Proposal
 from sayso.core.states import State
 from sayso.store import operations
-from sayso.store.transaction import Reader, Transaction
+from sayso.store.batches import in_batches
+from sayso.store.search import matching, terms
+from sayso.store.transaction import Reader, marks
 
-_WORD = re.compile(r"[^\W_]{1,40}")
-_MOST_TERMS = 24
-_MOST_NAMES = 10_000  # they share one statement, whose parameters a database limits
-_SAMPLE = 200
+_MOST_WORDS = 8
+_LARGEST = 2**63 - 1
+_FEW = (State.APPROVED, State.RUNNING, State.UNKNOWN)  # the search index cannot tell these from awaiting
+_WORDS_OF_OPERATION = (
+    "coalesce((SELECT words FROM search_tail WHERE search_tail.number = operations.number),"
+    " (SELECT words FROM search_folded WHERE search_folded.number = operations.number))"
+)
 
 
 class Filter(Struct, frozen=True):
@@ -30,87 +29,90 @@ class Filter(Struct, frozen=True):
     owner: str | None = None  # within `tenant`
 
 
-def _words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
-
-
-def search_terms(proposal: Proposal) -> set[str]:
-    """Every step's tool and records, and the first words of the arguments."""
-    names = [proposal.agent]
-    values = []
-    for step in proposal.steps:
-        names += [step.place.server, step.tool, *(record[:200] for record in step.records)]
-        shown = (value for name, value in step.arguments.items() if name not in step.secret)
-        values += [
-            as_text(value)[:200] for value in islice(shown, _MOST_TERMS) if not isinstance(value, dict)
-        ]
-    values.sort(key=len)  # a recipient or an id says more than the start of a letter
-    return {*_words(" ".join(names))[:_MOST_NAMES], *_words(" ".join(values))[:_MOST_TERMS]}
-
-
-def index_terms(tx: Transaction, operation: Operation, terms: set[str]) -> None:
-    rows = ", ".join(["(?, ?)"] * len(terms))
-    tx.run(
-        f"INSERT INTO search_terms VALUES {rows}", *(v for term in terms for v in (term, operation.number))
-    )
-
-
-class _Criterion(NamedTuple):
-    """Something that listed operations have in common, and that an index holds in their order."""
-
-    walk: str  # the condition that uses this index
-    check: str  # the same, put so that it does not; `{}` stands for the operation's number
-    values: tuple[str, ...] = ()
-    table: str = "operations"
-    is_bounded: bool = False  # it does not grow with history
-
-
-_ANY = _Criterion("1 = 1", "1 = 1")
-_HAS_WORD = "EXISTS (SELECT 1 FROM search_terms AS also WHERE also.number = {} AND also.term = ?)"
+class _Check(NamedTuple):
+    sql: str
+    values: list[object]
 
 
 def page(db: Reader, wanted: Filter) -> list[Operation]:
-    """Walks the rarest criterion and checks the others, since no planner knows which that is."""
     text = wanted.text.strip()
+    words = list(dict.fromkeys(terms.words_in(text)))[:_MOST_WORDS]
     if text and operations.find(db, text):
-        criteria = [_Criterion("id = ?", "", (text,)), *_criteria(wanted, [])]
-    elif (words := _words(text)[:8]) or not text:
-        criteria = list(_criteria(wanted, words)) or [_ANY]
-        if len(criteria) > 1:
-            criteria.sort(key=partial(_commonness, db))
-    else:
+        fits = _fits(wanted)
+        clause = f"WHERE id = ? AND number < ? AND {fits.sql}"
+        return operations.select(db, clause, text, _end(wanted), *fits.values)
+    if text and not words:
         return []
-    walked, *checked = criteria
-    number = f"{walked.table}.number"
-    conditions = [walked.walk, *(each.check.format(number) for each in checked)]
-    values: list[object] = [value for each in criteria for value in each.values]
-    if wanted.tenant == "":
-        conditions.append("tenant || '' = ''")
-    if wanted.before is not None:
-        conditions.append(f"{number} < ?")
-        values.append(wanted.before)
-    join = "" if walked.table == "operations" else f"JOIN {walked.table} ON {number} = operations.number"
-    clause = f"{join} WHERE {' AND '.join(conditions)} ORDER BY {number} DESC LIMIT ?"
-    return operations.select(db, clause, *values, wanted.limit)
+    if wanted.state in _FEW or not (words or _tenant(wanted) is not None):
+        return _walk(db, wanted, words)
+    numbers = sorted({*_in_tail(db, wanted, words), *_folded(db, wanted, words)}, reverse=True)
+    return [
+        operation
+        for some in in_batches(numbers[: wanted.limit])
+        for operation in operations.select(
+            db, f"WHERE number IN ({marks(len(some))}) ORDER BY number DESC", *some
+        )
+    ]
 
 
-def _criteria(wanted: Filter, words: list[str]) -> Iterator[_Criterion]:
+def _walk(db: Reader, wanted: Filter, words: list[str]) -> list[Operation]:
+    """Along the index of states, or of numbers."""
+    fits, has = _fits(wanted), _has(_WORDS_OF_OPERATION, words)
+    along, order = _Check("number < ?", [_end(wanted)]), "number DESC"
     if state := wanted.state:
-        yield _Criterion("state = ?", "state || '' = ?", (state.value,), is_bounded=state.is_open)
-    if wanted.owner is not None:
-        whose = (wanted.tenant or "", wanted.owner)
-        yield _Criterion("tenant = ? AND owner = ?", "tenant || '' = ? AND owner || '' = ?", whose)
-    elif wanted.tenant:
-        yield _Criterion("tenant = ? AND tenant <> ''", "tenant || '' = ?", (wanted.tenant,))
-    for word in dict.fromkeys(words):
-        yield _Criterion("search_terms.term = ?", _HAS_WORD, (word,), "search_terms")
+        # With `state = ?`, PostgreSQL may walk all numbers in the hope of meeting that state soon.
+        along = _Check("state >= ? AND (state, number) < (?, ?)", [state.value, state.value, _end(wanted)])
+        order = f"state DESC, {order}"
+    clause = f"WHERE {along.sql} AND {fits.sql} AND {has.sql} ORDER BY {order} LIMIT ?"
+    return operations.select(db, clause, *along.values, *fits.values, *has.values, wanted.limit)
 
 
-def _commonness(db: Reader, criterion: _Criterion) -> int:
-    """The further back a sample of its newest operations reaches, the rarer it is."""
-    sql = f"SELECT number FROM {criterion.table} WHERE {criterion.walk} ORDER BY number DESC LIMIT 1 OFFSET ?"
-    reach: int = db.value(sql, *criterion.values, _SAMPLE) or 0
-    return min(reach, 1) if criterion.is_bounded else reach
+def _in_tail(db: Reader, wanted: Filter, words: list[str]) -> list[int]:
+    has, fits = _has("words", words), _its_operation_fits("search_tail", wanted)
+    rows = db.all(
+        f"SELECT number FROM search_tail WHERE number < ? AND {has.sql} AND {fits.sql} "
+        "ORDER BY number DESC LIMIT ?",
+        *(_end(wanted), *has.values, *fits.values, wanted.limit),
+    )
+    return [number for (number,) in rows]
+
+
+def _folded(db: Reader, wanted: Filter, words: list[str]) -> list[int]:
+    """Each is checked, since one that the bitmaps have as open may be under way, or have just ended."""
+    labels = terms.labels(wanted.state, _tenant(wanted), wanted.owner)
+    fits, found = _its_operation_fits("search_folded", wanted), list[int]()
+    for some in in_batches(matching.ordinals(db, words + labels, wanted.before), wanted.limit):
+        sql = f"SELECT number FROM search_folded WHERE ordinal IN ({marks(len(some))}) AND {fits.sql}"
+        found += [number for (number,) in db.all(sql, *some, *fits.values)]
+        if len(found) >= wanted.limit:
+            break
+    return found
+
+
+def _end(wanted: Filter) -> int:
+    return _LARGEST if wanted.before is None else wanted.before
+
+
+def _tenant(wanted: Filter) -> str | None:
+    return wanted.tenant if wanted.owner is None else wanted.tenant or ""
+
+
+def _fits(wanted: Filter) -> _Check:
+    columns = {"state": wanted.state and wanted.state.value, "tenant": _tenant(wanted), "owner": wanted.owner}
+    given = {name: value for name, value in columns.items() if value is not None}
+    # `|| ''` keeps a planner from taking this for the way in.
+    return _Check(" AND ".join(f"{name} || '' = ?" for name in given) or "TRUE", [*given.values()])
+
+
+def _its_operation_fits(table: str, wanted: Filter) -> _Check:
+    """A look-up for each row. A planner might start a join from the operations."""
+    sql, values = _fits(wanted)
+    return _Check(f"(SELECT {sql} FROM operations WHERE operations.number = {table}.number)", values)
+
+
+def _has(column: str, words: list[str]) -> _Check:
+    sql = " AND ".join([f"{column} LIKE ?"] * len(words)) or "TRUE"
+    return _Check(sql, [f"%{terms.spaced([word])}%" for word in words])
 
 
 class Decided(NamedTuple):

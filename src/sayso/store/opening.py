@@ -1,11 +1,12 @@
 """Choosing the database, and bringing its tables up to date."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from sayso.core.errors import ConfigError, Unavailable
 from sayso.core.invisible import one_line
 from sayso.store.backend import Backend
+from sayso.store.search import indexing
 from sayso.store.sqlite import Sqlite
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -34,10 +35,13 @@ def upgrade(backend: Backend) -> None:
             "Upgrade Sayso. The store was not changed.",
         )
     if revision != REVISIONS[-1]:
-        _migrate(backend)
+        _migrate(backend, REVISIONS[-1])
+        # A migration may leave every operation in the tail. Search is exact then, but slow.
+        with suppress(*backend.errors):  # the background work carries on from there
+            indexing.fold_all(backend)
 
 
-def _migrate(backend: Backend) -> None:
+def _migrate(backend: Backend, revision: str) -> None:
     import sqlalchemy
     from alembic import command
     from alembic.config import Config
@@ -55,7 +59,7 @@ def _migrate(backend: Backend) -> None:
             lock = "BEGIN EXCLUSIVE" if backend.embedded else "SELECT pg_advisory_xact_lock(8470)"
             connection.exec_driver_sql(lock)
             settings.attributes["connection"] = connection
-            command.upgrade(settings, "head")
+            command.upgrade(settings, revision)
     except sqlalchemy.exc.DBAPIError as error:
         raise Unavailable(
             f"The store ({backend.name}) cannot be set up: {one_line(str(error.orig))}."
