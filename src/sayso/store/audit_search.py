@@ -51,10 +51,11 @@ def find(
 
 def _within_sight(viewer: Approver) -> tuple[str, list[object]]:
     """`may_see` in SQL. Entries that belong to no operation are for those who oversee the gateway."""
-    theirs = "EXISTS (SELECT 1 FROM operations WHERE id = operation_id AND tenant || '' = ?"
+    # Not EXISTS, for which PostgreSQL may read every operation first.
+    theirs = "(SELECT tenant = ?{} FROM operations WHERE id = operation_id)"
     if viewer.own_agents_only:
-        return f"{theirs} AND owner || '' = ?)", [viewer.tenant, viewer.name]
+        return theirs.format(" AND owner = ?"), [viewer.tenant, viewer.name]
     if viewer.tenant:
-        return f"{theirs})", [viewer.tenant]
+        return theirs.format(""), [viewer.tenant]
     loose = f"operation_id IS NULL AND coalesce(actor, '') NOT IN ({_OTHER_TENANTS})"
-    return f"(({loose}) OR {theirs}))", [viewer.tenant]
+    return f"(({loose}) OR {theirs.format('')})", [viewer.tenant]
