@@ -22,6 +22,10 @@ _OTHER_SESSIONS = (
     "SELECT count(*) FROM pg_stat_activity "
     "WHERE datname = current_database() AND pid <> pg_backend_pid() AND usesysid IS NOT NULL"
 )
+_PLAIN_INDEXES = (
+    "SELECT indexrelid::regclass::text, pg_get_indexdef(indexrelid) FROM pg_index "
+    "WHERE indrelid = ANY(%s::regclass[]) AND indexrelid NOT IN (SELECT conindid FROM pg_constraint)"
+)
 
 
 @contextmanager
@@ -118,11 +122,17 @@ def overwrite(
     tables = _tables(source)
     with _long_transaction(connection) as target:
         target.execute(f"TRUNCATE {', '.join(tables)}".encode())
+        # Building an index once is several times quicker than keeping it up row by row.
+        indexes = target.execute(_PLAIN_INDEXES, (list(tables),)).fetchall()
+        for name, _ in indexes:
+            target.execute(f"DROP INDEX {name}".encode())
         for table, columns in tables.items():
             names = ", ".join(columns)
             with target.cursor().copy(f"COPY {table} ({names}) FROM STDIN".encode()) as copy:
                 for row in source.execute(f"SELECT {names} FROM {table}"):
                     copy.write_row(row)
+        for _, definition in indexes:
+            target.execute(definition.encode())
         if instance:
             set_instance(connection, instance)
     connection.execute(f"ANALYZE {', '.join(tables)}")
