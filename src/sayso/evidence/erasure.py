@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
+from itertools import chain
 
 from msgspec import Struct
 
@@ -12,6 +13,7 @@ from sayso.evidence.agreement import remains
 from sayso.evidence.lookup import named_operation
 from sayso.gate.engine import Engine
 from sayso.store import audit, erasure, head, operations, people
+from sayso.store.batches import in_batches
 from sayso.store.erasure import Span
 from sayso.store.transaction import Reader, Transaction
 
@@ -26,7 +28,10 @@ KEPT_KINDS = (
 )
 _KINDS_OF_PEOPLE = ("signed_in", "approver_recognised")
 _KINDS_OF_AGENTS = ("passed", "read", "probed")
-_ENTRIES_AT_ONCE = 500  # every call waits while a batch holds the write lock
+_ENTRIES_READ = 10_000
+# Every call waits while a batch holds the write lock.
+_ENTRIES_AT_ONCE = 500
+_OPERATIONS_AT_ONCE = 64
 
 
 class Erasure(Struct, frozen=True):
@@ -88,10 +93,13 @@ async def erase(
     """`after` is how far an earlier erasure by age has reached."""
     last = await engine.store.read(partial(_last_to_look_at, selection), slow=True)
     batches = _Batches(engine, by, selection.why, dry_run)
-    for first in range(after + 1, last + 1, _ENTRIES_AT_ONCE):
-        end = min(last, first + _ENTRIES_AT_ONCE - 1)
-        ids, loose = await engine.store.read(partial(_choose, selection, first, end), slow=True)
-        await batches.erase(ids, loose, selection.before)
+    for first in range(after + 1, last + 1, _ENTRIES_READ):
+        end = min(last, first + _ENTRIES_READ - 1)
+        families, loose = await engine.store.read(partial(_choose, selection, first, end), slow=True)
+        for some in in_batches(families, len(families) if dry_run else _OPERATIONS_AT_ONCE):
+            await batches.erase(chain.from_iterable(some), [], selection.before)
+        for seqs in in_batches(loose, _ENTRIES_AT_ONCE):
+            await batches.erase([], seqs, selection.before)
         progress(end, last)
     batches.tally.reached = max(after, last)
     return batches.tally
@@ -108,19 +116,21 @@ def _last_to_look_at(selection: Selection, db: Reader) -> int:
     return last if selection.before is None else audit.first_from(db, selection.before, last) - 1
 
 
-def _choose(selection: Selection, first: int, last: int, db: Reader) -> tuple[set[str], list[int]]:
-    """Operations, and entries that belong to none. By age, an operation is met again where it ends."""
+def _choose(selection: Selection, first: int, last: int, db: Reader) -> tuple[list[list[str]], list[int]]:
+    """Operations, with those that must go together in one list; and entries that belong to none.
+
+    By age, an operation is met again where it ends.
+    """
     agent, person = selection.agent, selection.person
     # An agent and a person may share a name.
     spared = KEPT_KINDS + (_KINDS_OF_PEOPLE if agent else _KINDS_OF_AGENTS if person else ())
     found = erasure.unerased_entries(db, first, last, spared, agent or person, selection.before)
-    ids = {operation_id for _, operation_id in found if operation_id}
-    if agent:
-        ids = {each for each in ids if operations.get(db, each).agent == agent}
-    elif person:
+    loose = [seq for seq, _, its_agent in found if its_agent is None]
+    if person and not agent:
         theirs = erasure.operations_of_person(db, first, last, person)
-        ids = {each.id for one in theirs for each in _with_edits(db, operations.get(db, one))}
-    return ids, [seq for seq, operation_id in found if operation_id is None]
+        return [[each.id for each in _with_edits(db, operations.get(db, one))] for one in theirs], loose
+    ids = dict.fromkeys(each for _, each, its_agent in found if its_agent and agent in (None, its_agent))
+    return [[each] for each in ids], loose
 
 
 def _with_edits(db: Reader, operation: Operation) -> list[Operation]:
@@ -153,24 +163,21 @@ class _Batches:
     def _batch(
         self, ids: set[str], loose: list[int], before: float | None, db: Reader
     ) -> tuple[int, int, set[str]]:
-        found = [operations.get(db, each) for each in ids]
+        found = erasure.candidates(db, ids)
         ended = [each for each in found if not each.state.is_open]
         ended = [each for each in ended if before is None or each.changed_at < before]
         if self._why == _AGE:
-            ended = [each for each in ended if not erasure.still_matters(db, each.number)]
-        seqs = erasure.still_unerased(db, loose)
-        seqs += [seq for each in ended for seq in erasure.entries_of(db, each.id)]
-        whole = [each for each in ended if not each.erased]
+            spared = erasure.still_mattering(db, (each.number for each in ended))
+            ended = [each for each in ended if each.number not in spared]
+        seqs = erasure.still_unerased(db, loose) + erasure.entries_of(db, (each.id for each in ended))
+        whole = [each.number for each in ended if not each.erased]
         if seqs and isinstance(db, Transaction):
             self._apply(db, whole, _spans(seqs))
         return len(whole), len(seqs), {each.id for each in found if each.state.is_open}
 
-    def _apply(self, tx: Transaction, whole: list[Operation], spans: list[Span]) -> None:
-        kept = {}
-        erasure.erase_operations(tx, [each.number for each in whole])
-        for operation in whole:
-            (trail,) = audit.trails(tx, operation.number, operation.number)
-            kept[operation.number] = remains(trail)
+    def _apply(self, tx: Transaction, numbers: list[int], spans: list[Span]) -> None:
+        erasure.erase_operations(tx, numbers)
+        kept = {number: remains(trail) for number in numbers for trail in audit.trails(tx, number, number)}
         erasure.erase_entries(tx, spans, tx.audit(ERASED, self._by, Erasure(self._why, spans, kept)))
         tx.announce("operations")
 

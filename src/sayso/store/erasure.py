@@ -1,12 +1,15 @@
 """Removing particulars, and finding the ones to remove."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
+from typing import NamedTuple
 
 from sayso.core.errors import Conflict
+from sayso.core.states import State
 from sayso.store import specs
-from sayso.store.backend import Backend, Connection
+from sayso.store.backend import Backend, Connection, Row
+from sayso.store.batches import in_batches
 from sayso.store.search import indexing
 from sayso.store.sqlite import Sqlite
 from sayso.store.transaction import Reader, Transaction, marks
@@ -17,12 +20,12 @@ Span = tuple[int, int]  # the first and the last entry of an unbroken run
 
 def unerased_entries(
     db: Reader, first: int, last: int, kept_kinds: Collection[str], actor: str | None, before: float | None
-) -> list[tuple[int, str | None]]:
-    """Each one's seq, and its operation's id."""
+) -> list[tuple[int, str, str | None]]:
+    """Each one's seq, with its operation's id and agent. It has no agent if it has no operation."""
     conditions = [("actor = ?", actor), ("at < ?", before)]
     given = [(sql, value) for sql, value in conditions if value is not None]
     return db.all(
-        "SELECT seq, id FROM audit LEFT JOIN operations ON id = operation_id "
+        "SELECT seq, operation_id, (SELECT agent FROM operations WHERE id = operation_id) FROM audit "
         f"WHERE seq BETWEEN ? AND ? AND salt IS NOT NULL AND kind NOT IN ({marks(len(kept_kinds))})"
         + "".join(f" AND {sql}" for sql, _ in given),
         *(first, last, *kept_kinds, *(value for _, value in given)),
@@ -33,45 +36,62 @@ def operations_of_person(db: Reader, first: int, last: int, name: str) -> list[s
     rows = db.all(
         "SELECT id FROM operations WHERE number BETWEEN ? AND ? AND NOT erased AND (owner = ?"
         " OR closed_by = ?"
-        " OR EXISTS (SELECT 1 FROM votes WHERE votes.number = operations.number AND approver = ?))",
-        *(first, last, name, name, name),
+        " OR number IN (SELECT number FROM votes WHERE number BETWEEN ? AND ? AND approver = ?))",
+        *(first, last, name, name, first, last, name),
     )
     return [operation_id for (operation_id,) in rows]
 
 
-def entries_of(db: Reader, operation_id: str) -> list[int]:
-    rows = db.all("SELECT seq FROM audit WHERE operation_id = ? AND salt IS NOT NULL", operation_id)
-    return [seq for (seq,) in rows]
+class Candidate(NamedTuple):
+    """What decides whether an operation is erased."""
+
+    number: int
+    id: str
+    state: State
+    changed_at: float
+    erased: bool
 
 
-def still_unerased(db: Reader, seqs: Collection[int]) -> list[int]:
-    sql = f"SELECT seq FROM audit WHERE seq IN ({marks(len(seqs))}) AND salt IS NOT NULL"
-    return [seq for (seq,) in db.all(sql, *seqs)] if seqs else []
+def candidates(db: Reader, ids: Iterable[str]) -> list[Candidate]:
+    rows = _among(db, f"SELECT {', '.join(Candidate._fields)} FROM operations WHERE id IN ({{}})", ids)
+    return [Candidate(number, id_, State(state), at, bool(gone)) for number, id_, state, at, gone in rows]
 
 
-def still_matters(db: Reader, number: int) -> bool:
+def entries_of(db: Reader, ids: Iterable[str]) -> list[int]:
+    sql = "SELECT seq FROM audit WHERE operation_id IN ({}) AND salt IS NOT NULL"
+    return [seq for (seq,) in _among(db, sql, ids)]
+
+
+def still_unerased(db: Reader, seqs: Iterable[int]) -> list[int]:
+    return [
+        seq for (seq,) in _among(db, "SELECT seq FROM audit WHERE seq IN ({}) AND salt IS NOT NULL", seqs)
+    ]
+
+
+def still_mattering(db: Reader, numbers: Iterable[int]) -> set[int]:
     """A spec that is in force, or that has an open change request, does not age."""
     sql = (
-        "SELECT 1 FROM spec_revisions WHERE number = ? AND (in_force OR "
+        "SELECT number FROM spec_revisions WHERE number IN ({}) AND (in_force OR "
         "EXISTS (SELECT 1 FROM change_requests WHERE raised_on = number AND state = 'open'))"
     )
-    return db.one(sql, number) is not None
+    return {number for (number,) in _among(db, sql, numbers)}
+
+
+def _among(db: Reader, sql: str, values: Iterable[object]) -> list[Row]:
+    return [row for some in in_batches(values) for row in db.all(sql.format(marks(len(some))), *some)]
 
 
 def erase_operations(tx: Transaction, numbers: list[int]) -> None:
     """Their keys, fingerprints and states stay, so that a retry still finds them."""
-    indexing.erase_words(tx, numbers)
-    for number in numbers:
-        _erase_rows(tx, number)
-
-
-def _erase_rows(tx: Transaction, number: int) -> None:
-    tx.run("UPDATE operations SET summary = '', note = '', erased = ? WHERE number = ?", True, number)
-    tx.run("UPDATE steps SET note = '', result = NULL, error = NULL, moved = NULL WHERE number = ?", number)
-    tx.run("UPDATE votes SET assertion = NULL, terms = ? WHERE number = ?", b"{}", number)
-    tx.run("DELETE FROM proposals WHERE number = ?", number)
-    tx.run("DELETE FROM traces WHERE operation_id = (SELECT id FROM operations WHERE number = ?)", number)
-    specs.erase(tx, [number])
+    for some in in_batches(numbers):
+        these = f"WHERE number IN ({marks(len(some))})"
+        tx.run(f"UPDATE operations SET summary = '', note = '', erased = ? {these}", True, *some)
+        tx.run(f"UPDATE steps SET note = '', result = NULL, error = NULL, moved = NULL {these}", *some)
+        tx.run(f"UPDATE votes SET assertion = NULL, terms = ? {these}", b"{}", *some)
+        tx.run(f"DELETE FROM proposals {these}", *some)
+        tx.run(f"DELETE FROM traces WHERE operation_id IN (SELECT id FROM operations {these})", *some)
+        indexing.erase_words(tx, some)
+        specs.erase(tx, some)
 
 
 def erase_entries(tx: Transaction, spans: Sequence[Span], recorded_in: int) -> None:

@@ -50,13 +50,12 @@ def note_end(tx: Transaction, operation: Operation) -> None:
 
 def erase_words(tx: Transaction, numbers: list[int]) -> None:
     """The labels stay, as do the columns that they repeat."""
-    for some in in_batches(numbers):
-        these, changes = f"WHERE number IN ({marks(len(some))})", _Changes()
-        for ordinal, words in tx.all(f"SELECT ordinal, words FROM search_folded {these}", *some):
-            changes.remove(ordinal, words.split())
-        changes.write(tx)
-        for table in ("search_tail", "search_folded"):
-            tx.run(f"UPDATE {table} SET words = '' {these}", *some)
+    these, changes = f"WHERE number IN ({marks(len(numbers))})", _Changes()
+    for ordinal, words in tx.all(f"SELECT ordinal, words FROM search_folded {these}", *numbers):
+        changes.remove(ordinal, words.split())
+    changes.write(tx)
+    for table in ("search_tail", "search_folded"):
+        tx.run(f"UPDATE {table} SET words = '' {these}", *numbers)
 
 
 def is_behind(db: Reader) -> bool:
