@@ -13,29 +13,60 @@ from benchmarks.office import Office, request_for
 from benchmarks.results import Row, interleaved
 from benchmarks.seeding import copy_statement
 from sayso.core.proposal import Call
+from sayso.evidence.moving import move_store
 from sayso.gate import agents, calls
+from sayso.store.search import indexing
+from sayso.store.sqlite import Sqlite
 from sayso.store.transaction import Reader
+from tests.support.postgres import Postgres
 
 SMALL, LARGE = (500, 100), (1_000_000, 10_000)  # finished, waiting
 AGENTS, CALLERS, ROUNDS = 50, 1000, 5
 FIRST = 1000  # the first seeded number, past the real entries
+ORDER = FIRST + 123
+COLOURS = ("red", "green", "blue", "black", "white", "grey")
 
-# What varies between the seeded operations, in terms of their number `n`.
-STATE = "CASE n % 10 WHEN 0 THEN 'rejected' WHEN 1 THEN 'expired' ELSE 'succeeded' END"
-WORDS = ("'agent' || (n % 50)", "'branch' || (n / 7 % 4)", "'customer' || (n * 7919 % 49999)", "'' || n")
-COMMON_WORDS = ("'20'", "'echo'", "'gated'", "'order'")
+# What is drawn for each seeded operation, so that no bitmap has a pattern. None has every colour.
+DRAWN = {
+    "agent": f"'agent' || abs(random() % {AGENTS})",
+    "branch": f"iif(n = {ORDER}, 1, abs(random() % 4))",
+    "customer": "abs(random() % 50000)",
+    "colours": f"abs(random() % {2 ** len(COLOURS) - 1})",
+    "luck": "abs(random() % 10)",
+    "uuid": "lower(hex(randomblob(18)))",
+    "digest": "lower(hex(randomblob(32)))",
+}
+# The approver cannot see branch 0, and branch 3 is never rejected.
+TENANT = "iif(branch = 0, 'acme', '')"
+STATE = "CASE WHEN luck = 0 THEN 'expired' WHEN luck > 5 AND branch < 3 THEN 'rejected' ELSE 'succeeded' END"
+SUMMARY = "'order ' || n || ' branch' || branch || ' customer' || customer"
+WORDS = " || ".join(
+    (
+        f"' 20 echo gated ' || agent || ' ' || {SUMMARY} || ' '",
+        *(f"iif(colours & {1 << bit}, '{colour} ', '')" for bit, colour in enumerate(COLOURS)),
+    )
+)
 
 # A query, and how many operations it has to list.
 SEARCHES = {
     "a common word": ("q=order", 50),
-    "an order number": (f"q={FIRST + 123}", 1),
-    "a common and a rare word": (f"q=order+{FIRST + 123}", 1),
+    "an order number": (f"q={ORDER}", 1),
+    "a common and a rare word": (f"q=order+{ORDER}", 1),
     "two common words": ("q=order+branch1", 50),
+    "six common words": ("q=order+echo+gated+20+red+green", 50),
     "an unknown word": ("q=zebra", 0),
+    "an outcome": ("state=rejected", 50),
     "a word and an outcome": ("q=order&state=rejected", 50),
     "a word and a rare outcome": ("q=order&state=failed", 0),
+    "a word among the waiting": ("q=order&state=awaiting", 50),
 }
-WORST_SEARCH = "q=branch1+branch2"  # each word is in a quarter of all operations, and none has both
+NEVER_MEETING = {
+    "two words": "q=branch1+branch2",
+    "a word and an outcome": "q=branch3&state=rejected",
+    "a word and the waiting": "q=branch1&state=awaiting",
+    "a word and a tenant": "q=branch0",
+    "eight words": f"q=order+gated+{'+'.join(COLOURS)}",  # any five of the colours do
+}
 
 
 def seed_finished(file, model, count):
@@ -49,26 +80,25 @@ def seed_finished(file, model, count):
 
         connection.executescript(f"""
             PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -500000;
-            CREATE TEMP TABLE seeds (n INTEGER PRIMARY KEY, uuid, digest);
+            CREATE TEMP TABLE seeds (n INTEGER PRIMARY KEY, {", ".join(DRAWN)});
             WITH RECURSIVE series (n) AS (SELECT {FIRST} UNION ALL SELECT n + 1 FROM series WHERE n < {last})
-            INSERT INTO seeds SELECT n, lower(hex(randomblob(18))), lower(hex(randomblob(32))) FROM series;
+            INSERT INTO seeds SELECT n, {", ".join(DRAWN.values())} FROM series;
             UPDATE gate SET seq = {last};
         """)
         indexes = db.all("SELECT name, sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL")
         connection.executescript("".join(f"DROP INDEX {name};" for name, _ in indexes))
-        summary = " || ' ' || ".join(("'order'", *WORDS[1:]))
-        copy("operations", id="uuid", fingerprint="digest", state=STATE, agent=WORDS[0], summary=summary)
-        copy("audit", "seq", operation_id="uuid")
+        varied = {"state": STATE, "agent": "seeds.agent", "tenant": TENANT, "summary": SUMMARY}
+        copy("operations", id="uuid", fingerprint="digest", **varied)
+        copy("audit", "seq", operation_id="uuid", actor="agent")
         copy("proposals")
         copy("steps")
-        for word in (*COMMON_WORDS, *WORDS):
-            order = "" if word in COMMON_WORDS else "ORDER BY 1, 2"
-            connection.execute(f"INSERT OR IGNORE INTO search_terms SELECT {word}, n FROM seeds {order}")
-        connection.executescript("""
+        connection.executescript(f"""
+            INSERT INTO search_tail SELECT n, {WORDS}, 0 FROM seeds;
             INSERT INTO request_keys SELECT substr(digest, 1, 32), digest, uuid FROM seeds ORDER BY 1;
             INSERT INTO last_runs SELECT substr(digest, 33), n FROM seeds ORDER BY 1;
         """)
         connection.executescript("".join(f"{sql};" for _, sql in indexes) + "PRAGMA journal_mode = WAL;")
+    indexing.fold_all(Sqlite(file))
 
 
 async def seed_waiting(count, engine):
@@ -114,7 +144,7 @@ async def listing(path, rows, office):
 async def compare(work, label, large, small):
     measures = {each: partial(median_ms, partial(work, each), 9) for each in (large, small)}
     taken = await interleaved(measures, ROUNDS)
-    return Row(f"1M operations, {label}", "ms", taken[large], taken[small], "nearly empty", at_most=2)
+    return Row(label, "ms", taken[large], taken[small], "nearly empty", at_most=2)
 
 
 async def waiting_callers(office):
@@ -147,20 +177,36 @@ async def waiting_callers(office):
     yield Row("one of them woken, from sending its approval", "ms", median(delays), at_most=50)
 
 
+async def slowest(searches, label, large, small):
+    rows = [
+        await compare(partial(listing, f"/history?{query}", count), name, large, small)
+        for name, (query, count) in searches.items()
+    ]
+    row = max(rows, key=lambda row: row.ratio)
+    return replace(row, work=f"worst of {len(rows)} {label}: {row.work}")
+
+
+async def everyday_work(large, small):
+    await settle(large)
+    yield await compare(partial(listing, "/", 50), "inbox", large, small)
+    yield await compare(partial(listing, "/history", 50), "history", large, small)
+    yield await slowest(SEARCHES, "searches", large, small)
+    for name, query in NEVER_MEETING.items():
+        yield await compare(partial(listing, f"/history?{query}", 0), f"never meet: {name}", large, small)
+    yield await compare(Office.ask, "a new request", large, small)
+    yield await compare(partial(Office.page, path="/audit"), "audit log", large, small)
+
+
 async def run(folder):
     large, small = await office_with(folder / "large", *LARGE), await office_with(folder / "small", *SMALL)
     async with large.serving(), small.serving():
-        await settle(large)
-        yield await compare(partial(listing, "/", 50), "inbox", large, small)
-        yield await compare(partial(listing, "/history", 50), "history", large, small)
-        searches = [
-            await compare(partial(listing, f"/history?{query}", rows), f"search: {name}", large, small)
-            for name, (query, rows) in SEARCHES.items()
-        ]
-        slowest = max(searches, key=lambda row: row.ratio)
-        yield replace(slowest, work=slowest.work.replace("search:", f"worst of {len(searches)} searches:"))
-        worst = partial(listing, f"/history?{WORST_SEARCH}", 0)
-        yield await compare(worst, "search: common words that never meet", large, small)
-        yield await compare(Office.ask, "a new request", large, small)
+        async for row in everyday_work(large, small):
+            yield replace(row, work=f"1M on SQLite, {row.work}")
         async for row in waiting_callers(large):
             yield row
+    with Postgres() as postgres:
+        for office in (large, small):
+            move_store(office.gateway.home, postgres.new_database())
+        async with large.serving(), small.serving():
+            async for row in everyday_work(large, small):
+                yield replace(row, work=f"1M on PostgreSQL, {row.work}")

@@ -17,7 +17,7 @@ from sayso.store.transaction import Reader, Transaction, marks
 YOUNG = 256
 # One fold. A term costs a scattered page, and every call waits meanwhile.
 _MOST_OPERATIONS = 64
-_MOST_TERMS = 160
+_MOST_TERMS = 100
 
 Offsets = defaultdict[str, list[int]]  # by term, within one block
 
