@@ -7,49 +7,26 @@ from functools import partial
 
 import uvloop
 
-from benchmarks.durable import sayso_cycle
+from benchmarks.embedded import Embedded
 from benchmarks.load import rate
 from benchmarks.results import Row
 from sayso.evidence.verify import verify
-from tests.support.bench import Bench
 from tests.support.homes import write_config
 from tests.support.postgres import Postgres
 
 CALLERS, SECONDS = 32, 2
-POLICY = '[servers.shop.tools.get]\ntier = "auto"\n'
-
-
-class Node(Bench):
-    """A bench on a shared home, with an agent and an approver of its own."""
-
-    def __init__(self, home, name):
-        super().__init__(home.path / name)
-        self.home, self._name = home, name
-        self.shop.defined_by_operator = True
-
-    async def open(self):
-        await self._open_engine()
-        self.agent, self.owner = await self.add_agent(self._name), await self.add_approver(self._name)
-        return self
-
-
-async def auto_call(shop):
-    assert b"14th" in (await shop.call("get", booking="B1")).outcome.result
-
-
-WORKS = {"entries": auto_call, "operations": sayso_cycle}
+WORKS = {"entries": Embedded.auto_call, "operations": Embedded.cycle}
 
 
 async def write(home, name, start):
-    """One writer's rate at each kind of work, and how many effects its shop saw."""
-    shop = await Node(home, name).open()
+    """One writer's rate at each kind of work, and how many actions it ran."""
     rates = {}
-    for what, work in WORKS.items():
-        await work(shop)
-        await asyncio.to_thread(start.wait, 60)
-        rates[what] = await rate([partial(work, shop)] * CALLERS, SECONDS)
-    await shop.close()
-    return rates, len(shop.effects)
+    async with Embedded(home).running(name) as gate:
+        for what, work in WORKS.items():
+            await work(gate)
+            await asyncio.to_thread(start.wait, 60)
+            rates[what] = await rate([partial(work, gate)] * CALLERS, SECONDS)
+    return rates, gate.sent
 
 
 def writer(*arguments):
@@ -57,14 +34,14 @@ def writer(*arguments):
 
 
 async def together(folder, database, count):
-    shop = await Node(write_config(folder, POLICY, database=database), "checker").open()
+    home = write_config(folder, "", database=database).path
     context, loop = multiprocessing.get_context("spawn"), asyncio.get_running_loop()
     with context.Manager() as manager, ProcessPoolExecutor(count, context) as pool:
         start = manager.Barrier(count)
-        jobs = [loop.run_in_executor(pool, writer, shop.home, f"writer{n}", start) for n in range(count)]
+        jobs = [loop.run_in_executor(pool, writer, home, f"writer{n}", start) for n in range(count)]
         results = await asyncio.gather(*jobs)
-    assert (await verify(shop.engine.store)).operations == sum(effects for _, effects in results)
-    await shop.close()
+    async with Embedded(home).running() as gate:
+        assert (await verify(gate.engine.store)).operations == sum(sent for _, sent in results)
     return {what: sum(rates[what] for rates, _ in results) for what in WORKS}
 
 
