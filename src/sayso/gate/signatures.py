@@ -71,7 +71,8 @@ def from_base64url(text: str) -> bytes:
 
 def new_challenge(engine: Engine, approver: str, intent: Intent) -> bytes:
     expires_at = round(engine.now() + CHALLENGE_LIFE)
-    statement = canonical(Statement(intent, engine.keys.instance, approver, os.urandom(16).hex(), expires_at))
+    nonce = f"{expires_at:x}{os.urandom(16).hex()}"  # in order of time, so spent ones share a page
+    statement = canonical(Statement(intent, engine.keys.instance, approver, nonce, expires_at))
     return statement + b"." + engine.keys.mac("challenge", statement).encode()
 
 
