@@ -8,6 +8,7 @@ from sayso.core.invisible import one_line
 
 Row = tuple[Any, ...]
 Parameters = Sequence[object]
+Statement = tuple[str, Parameters]
 
 
 class Cursor(Protocol):
@@ -30,6 +31,7 @@ class Backend(Protocol):
     url: str  # for SQLAlchemy, which runs the migrations
     embedded: bool  # a small read takes microseconds, so it needs no thread
     begin_snapshot: str
+    end_snapshot: str
 
     @property
     def errors(self) -> tuple[type[Exception], ...]:
@@ -46,8 +48,8 @@ class Backend(Protocol):
     def begin(self, connection: Connection) -> Row:
         """Take the one write lock. Returns the chain's seq and hash, who paused, and the time."""
 
-    def announce(self, connection: Connection, topics: Iterable[str]) -> None:
-        """Tell other processes, when this transaction commits."""
+    def finish(self, connection: Connection, writes: list[Statement], topics: set[str]) -> None:
+        """The last writes, each to rows of its own. Other processes hear of `topics` at the commit."""
 
     def announcements(self, stopped: Callable[[], bool]) -> Iterator[str | None]:
         """Blocks, and yields what other processes changed. None: anything may have."""

@@ -43,7 +43,7 @@ class Store:
             return await self._loop.run_in_executor(self._reader_threads, self._read, job)
         if connection := self.writer.idle_connection:
             with suppress(*self.backend.errors):
-                return self._in_snapshot(connection, job)
+                return self._in_snapshot(connection, job, writers=True)
         return self._read(job)
 
     async def follow_other_processes(self) -> None:
@@ -71,12 +71,12 @@ class Store:
                 return self._read(job, retry=False)
             raise unavailable("read", error) from error
 
-    def _in_snapshot(self, connection: Connection, job: Callable[[Reader], T]) -> T:
+    def _in_snapshot(self, connection: Connection, job: Callable[[Reader], T], *, writers: bool = False) -> T:
         connection.execute(self.backend.begin_snapshot)
         try:
-            return job(Reader(connection))
+            return job(Reader(connection, self.writer.memo_for(connection) if writers else None))
         finally:
-            connection.execute("ROLLBACK")
+            connection.execute(self.backend.end_snapshot)
 
     def _drop_readers(self) -> None:
         with suppress(Empty):

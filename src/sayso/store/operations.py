@@ -12,6 +12,7 @@ from sayso.core.people import Proof
 from sayso.core.proposal import Proposal
 from sayso.core.states import RunMode, State
 from sayso.store.backend import Row
+from sayso.store.memo import Lookup, by_key
 from sayso.store.transaction import Reader, Transaction, marks
 
 _FIELDS = Operation.__struct_fields__
@@ -21,7 +22,6 @@ _FLAGS = tuple(_FIELDS.index(name) for name in ("escalated", "by_policy", "hande
 _STATE, _RUN_MODE, _REQUIREMENT = map(_FIELDS.index, _CONVERTED)
 
 SELECT = f"SELECT {', '.join(f'operations.{name}' for name in _FIELDS)} FROM operations"
-_BY_ID = f"{SELECT} WHERE id = ?"
 _WRITTEN = (*_CONVERTED, "wake_at", *_PLAIN)
 _INSERT = f"INSERT INTO operations ({', '.join(_WRITTEN)}) VALUES ({marks(len(_WRITTEN))})"
 _plain = attrgetter(*_PLAIN)
@@ -42,6 +42,12 @@ def from_row(row: Row) -> Operation:
     return Operation(*values)
 
 
+_OPERATION = by_key("operations", "id", from_row, ", ".join(_FIELDS))
+_PROPOSAL: Lookup[bytes | None] = Lookup(
+    "proposals", "SELECT body FROM proposals WHERE number = ?", lambda rows: rows[0][0] if rows else None, len
+)
+
+
 @lru_cache(maxsize=1024)
 def _requirement_text(requirement: Requirement) -> str:
     return encode(requirement).decode()
@@ -58,13 +64,15 @@ def select(db: Reader, clause: str, *parameters: object) -> list[Operation]:
 
 
 def find(db: Reader, operation_id: str) -> Operation | None:
-    row = db.one(_BY_ID, operation_id) if operation_id.isprintable() else None
-    return from_row(row) if row else None
+    return db.look_up(_OPERATION, operation_id) if operation_id.isprintable() else None
 
 
 def get(db: Reader, operation_id: str) -> Operation:
     """For an id that is known to exist. Operations are never deleted."""
-    return from_row(db.all(_BY_ID, operation_id)[0])
+    operation = db.look_up(_OPERATION, operation_id)
+    if operation is None:
+        raise EvidenceError(f"Operation {operation_id} is missing from the store.")
+    return operation
 
 
 def due(db: Reader, now: float, limit: int) -> list[Operation]:
@@ -88,8 +96,11 @@ def count_awaiting(db: Reader, agent: str) -> int:
 
 
 def insert(tx: Transaction, operation: Operation, proposal: bytes, secrets: bytes | None) -> None:
-    tx.run(_INSERT, *_to_row(operation))
-    tx.run("INSERT INTO proposals VALUES (?, ?, ?)", operation.number, proposal, secrets)
+    number = operation.number
+    tx.add(_OPERATION, operation.id, operation, _INSERT, *_to_row(operation))
+    tx.add(_PROPOSAL, number, proposal, "INSERT INTO proposals VALUES (?, ?, ?)", number, proposal, secrets)
+    tx.know(_VOTES, number, ())
+    tx.know(_RESULTS, number, ())
 
 
 def swap(tx: Transaction, before: Operation, after: Operation) -> None:
@@ -97,13 +108,16 @@ def swap(tx: Transaction, before: Operation, after: Operation) -> None:
     pairs = zip(_WRITTEN, _to_row(before), _to_row(after), strict=True)
     changed = {name: new for name, old, new in pairs if new != old}
     update = f"UPDATE operations SET {' = ?, '.join(changed)} = ? WHERE number = ? AND state = ?"
-    if changed and not tx.run(update, *changed.values(), before.number, before.state.value):
+    values = (*changed.values(), before.number, before.state.value)
+    if changed and not tx.run_on(
+        _OPERATION, before.id, lambda known: after if known == before else None, update, *values
+    ):
         raise Conflict("The operation has changed in the meantime.", "Look at it again.")
 
 
 def proposal_bytes(db: Reader, operation: Operation) -> bytes | None:
     """None once erased. Bytes that are not the version's never leave the store."""
-    body: bytes | None = db.value("SELECT body FROM proposals WHERE number = ?", operation.number)
+    body = db.look_up(_PROPOSAL, operation.number)
     if body is not None and sha256(body) != operation.version:
         raise EvidenceError(f"The stored proposal of operation {operation.id} does not match its version.")
     return body
@@ -121,17 +135,21 @@ def dossier(db: Reader, operation: Operation) -> Dossier:
 
 
 def results(db: Reader, operation: Operation) -> tuple[StepResult, ...]:
-    if operation.started_at is None:
-        return ()
-    return tuple(
-        map(_result, db.all("SELECT * FROM steps WHERE number = ? ORDER BY position", operation.number))
-    )
+    return () if operation.started_at is None else db.look_up(_RESULTS, operation.number)
 
 
 def _result(row: Row) -> StepResult:
     values = dict(zip(StepResult.__struct_fields__, row[1:], strict=True))
     values["moved"] = decode(values["moved"] or b"[]")
     return msgspec.convert(values, StepResult, strict=False)
+
+
+_RESULTS = Lookup(
+    "steps",
+    "SELECT * FROM steps WHERE number = ? ORDER BY position",
+    lambda rows: tuple(map(_result, rows)),
+    lambda steps: sum(len(step.result or step.error or encode(step.moved)) for step in steps),
+)
 
 
 def anything_sent(db: Reader, operation: Operation) -> bool:
@@ -150,7 +168,10 @@ _SAVE_VOTE = _upsert("votes", Vote.__struct_fields__)
 
 
 def save_result(tx: Transaction, operation: Operation, step: StepResult) -> None:
-    tx.run(
+    tx.run_on(
+        _RESULTS,
+        operation.number,
+        lambda known: (*known[: step.position], step) if 0 <= len(known) - step.position <= 1 else None,
         _SAVE_RESULT,
         *(operation.number, step.position, step.state.value, step.sent, step.witness and step.witness.value),
         *(step.note, step.result, step.error, encode(step.moved) if step.moved else None),
@@ -158,8 +179,7 @@ def save_result(tx: Transaction, operation: Operation, step: StepResult) -> None
     )
 
 
-def votes(db: Reader, operation: Operation) -> tuple[Vote, ...]:
-    rows = db.all("SELECT * FROM votes WHERE number = ? ORDER BY at, approver", operation.number)
+def _votes(rows: list[Row]) -> tuple[Vote, ...]:
     return tuple(
         Vote(
             approver,
@@ -175,9 +195,19 @@ def votes(db: Reader, operation: Operation) -> tuple[Vote, ...]:
     )
 
 
+_VOTES = Lookup("votes", "SELECT * FROM votes WHERE number = ? ORDER BY at, approver", _votes)
+
+
+def votes(db: Reader, operation: Operation) -> tuple[Vote, ...]:
+    return db.look_up(_VOTES, operation.number)
+
+
 def add_vote(tx: Transaction, operation: Operation, vote: Vote) -> None:
     """It replaces one of theirs that no longer counts."""
-    tx.run(
+    tx.run_on(
+        _VOTES,
+        operation.number,
+        lambda known: None if known else (vote,),
         _SAVE_VOTE,
         *(operation.number, vote.approver, vote.proof.value, vote.at, vote.passkey),
         *(vote.assertion and encode(vote.assertion), encode(vote.terms), vote.seconds_looked, vote.void),

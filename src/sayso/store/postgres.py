@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from sayso.core.errors import ConfigError
-from sayso.store.backend import Connection, Cursor, Parameters, Row
+from sayso.store.backend import Connection, Cursor, Parameters, Row, Statement
 
 try:
     import psycopg
@@ -26,8 +26,9 @@ _SESSION = (
 
 
 @lru_cache(maxsize=1024)
-def _for_psycopg(sql: str) -> bytes:
-    return sql.replace("%", "%%").replace("?", "%s").encode()
+def _numbered(sql: str) -> bytes:
+    first, *rest = sql.split("?")
+    return (first + "".join(f"${number}{text}" for number, text in enumerate(rest, 1))).encode()
 
 
 class _Connection:
@@ -36,12 +37,14 @@ class _Connection:
         self.raw.execute(_SESSION)
 
     def execute(self, sql: str, parameters: Parameters = ()) -> Cursor:
-        return self.raw.execute(_for_psycopg(sql), parameters)
+        cursor = psycopg.RawCursor(self.raw).execute(_numbered(sql), parameters)
+        cursor.nextset()  # of two statements, the second answers
+        return cursor
 
     def executemany(self, sql: str, rows: Iterable[Parameters]) -> None:
         # One message. A node that froze inside psycopg's pipeline would not count as idle, and keep the lock.
-        bind = psycopg.ClientCursor(self.raw).mogrify
-        if statements := ";".join(bind(_for_psycopg(sql), row) for row in rows):
+        bind, template = psycopg.ClientCursor(self.raw).mogrify, sql.replace("%", "%%").replace("?", "%s")
+        if statements := ";".join(bind(template, row) for row in rows):
             self.raw.execute(statements.encode(), prepare=False)
 
     def close(self) -> None:
@@ -51,6 +54,7 @@ class _Connection:
 class Postgres:
     embedded = False
     begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    end_snapshot = "COMMIT"  # a rollback would make psycopg forget its prepared statements
     errors = (psycopg.OperationalError, psycopg.InterfaceError, psycopg.InternalError)
 
     def __init__(self, url: str) -> None:
@@ -81,19 +85,20 @@ class Postgres:
         return row[0] if row else None
 
     def begin(self, connection: Connection) -> Row:
-        connection.execute("BEGIN")
         # The clock is read outside the subquery, so after the lock is won.
         row: Row = connection.execute(
-            "SELECT *, extract(epoch FROM clock_timestamp())::float8 "
+            "BEGIN; SELECT *, extract(epoch FROM clock_timestamp())::float8 "
             "FROM (SELECT seq, hash, paused_by FROM gate FOR UPDATE) AS head"
         ).fetchone()
         return row
 
-    def announce(self, connection: Connection, topics: Iterable[str]) -> None:
+    def finish(self, connection: Connection, writes: list[Statement], topics: set[str]) -> None:
+        """One round trip, since every node waits meanwhile. Unlike COMMIT, it fails if a job aborted all."""
+        named = ", ".join(f"write{index} AS ({sql})" for index, (sql, _) in enumerate(writes))
+        notify = f"SELECT pg_notify('{_CHANNEL}', message) FROM unnest(?::text[]) AS message"
+        values = [value for _, parameters in writes for value in parameters]
         messages = [f"{self._node} {topic}" for topic in topics]
-        connection.execute(
-            "SELECT pg_notify(?, message) FROM unnest(?::text[]) AS message", (_CHANNEL, messages)
-        )
+        connection.execute(f"WITH {named} {notify}" if writes else notify, [*values, messages])
 
     def announcements(self, stopped: Callable[[], bool]) -> Iterator[str | None]:
         with self.connect().raw as listener:

@@ -2,16 +2,17 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from sayso.store.backend import Connection, Row
+from sayso.store.backend import Connection, Row, Statement
 
 
 class Sqlite:
     embedded = True
     begin_snapshot = "BEGIN"
+    end_snapshot = "ROLLBACK"
     errors = (sqlite3.DatabaseError, OSError)
 
     def __init__(self, path: Path) -> None:
@@ -44,8 +45,10 @@ class Sqlite:
         connection.execute("BEGIN IMMEDIATE")
         return (*connection.execute("SELECT seq, hash, paused_by FROM gate").fetchone(), time.time())
 
-    def announce(self, connection: Connection, topics: Iterable[str]) -> None:
+    def finish(self, connection: Connection, writes: list[Statement], topics: set[str]) -> None:
         """Other processes notice the commit itself."""
+        for sql, parameters in writes:
+            connection.execute(sql, parameters)
 
     def announcements(self, stopped: Callable[[], bool]) -> Iterator[None]:
         return iter(())

@@ -1,12 +1,13 @@
 """What a job sees of the database while it reads or writes."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
 from sayso.core.canonical import Json, encode
 from sayso.core.chain import commit_to, link
-from sayso.store.backend import Connection, Parameters, Row
+from sayso.store.backend import Backend, Connection, Parameters, Row, Statement
+from sayso.store.memo import Lookup, Memo
 
 T = TypeVar("T")
 
@@ -15,9 +16,15 @@ def marks(count: int) -> str:
     return ", ".join("?" * count)
 
 
+def _insert(entries: list[Row]) -> Statement:
+    rows = ", ".join([f"({marks(11)})"] * len(entries))
+    return f"INSERT INTO audit VALUES {rows}", [value for entry in entries for value in entry]
+
+
 class Reader:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, memo: Memo | None = None) -> None:
         self._connection = connection
+        self._memo = memo or Memo()
 
     def one(self, sql: str, *parameters: object) -> Row | None:
         rows = self._connection.execute(sql, parameters).fetchall()
@@ -26,8 +33,13 @@ class Reader:
     def all(self, sql: str, *parameters: object) -> list[Row]:
         return self._connection.execute(sql, parameters).fetchall()
 
-    def by_key(self, table: str, column: str, key: str) -> Row | None:
-        return self.one(f"SELECT * FROM {table} WHERE {column} = ?", key)
+    def look_up(self, lookup: Lookup[T], key: Hashable) -> T:
+        answer: T | None = self._memo.known[lookup].get(key)
+        if answer is None:
+            answer = lookup.parse(self.all(lookup.sql, key))
+            if answer is not None:  # anyone can ask for keys that do not exist
+                self._memo.keep(lookup, key, answer)
+        return answer
 
     def value(self, sql: str, *parameters: object) -> Any:
         row = self.one(sql, *parameters)
@@ -41,9 +53,9 @@ class Transaction(Reader):
     """
 
     def __init__(
-        self, connection: Connection, seq: int, head: str, paused_by: str | None, now: float
+        self, connection: Connection, memo: Memo, seq: int, head: str, paused_by: str | None, now: float
     ) -> None:
-        super().__init__(connection)
+        super().__init__(connection, memo)
         self.seq = seq
         self.head = head
         self.paused_by = paused_by
@@ -51,7 +63,6 @@ class Transaction(Reader):
         self.topics: list[str] = []
         self.sequels: list[Callable[[], None]] = []
         self.entries: list[Row] = []
-        self._remembered: dict[str, dict[tuple[str, str], Row | None]] = {}
         self._in_savepoint = False
 
     def run(self, sql: str, *parameters: object) -> int:
@@ -63,12 +74,26 @@ class Transaction(Reader):
         self._before_write(sql)
         self._connection.executemany(sql, rows)
 
-    def by_key(self, table: str, column: str, key: str) -> Row | None:
-        """Asked once for all jobs, until that table is written."""
-        rows = self._remembered.setdefault(table, {})
-        if (column, key) not in rows:
-            rows[column, key] = super().by_key(table, column, key)
-        return rows[column, key]
+    def run_on(
+        self, lookup: Lookup[T], key: Hashable, revise: Callable[[T], T | None], sql: str, *parameters: object
+    ) -> int:
+        """`run`, for a statement that changes this key's answer alone, as `revise` does. None: unknown."""
+        self._before_write(sql, lookup)
+        changed = self._connection.execute(sql, parameters).rowcount
+        known = self._memo.known[lookup].pop(key, None)
+        if changed and known is not None and (revised := revise(known)) is not None:
+            self._memo.keep(lookup, key, revised)
+        return changed
+
+    def add(self, lookup: Lookup[T], key: Hashable, answer: T, sql: str, *parameters: object) -> None:
+        """`run`, for a statement that inserts this answer."""
+        self._before_write(sql, lookup)
+        self._connection.execute(sql, parameters)
+        self._memo.keep(lookup, key, answer)
+
+    def know(self, lookup: Lookup[T], key: Hashable, answer: T) -> None:
+        """For an answer that follows from what this job has just added."""
+        self._memo.keep(lookup, key, answer)
 
     def audit(
         self,
@@ -99,7 +124,7 @@ class Transaction(Reader):
         """Runs before any job of this transaction is told its result."""
         self.sequels.append(sequel)
 
-    def attempt(self, job: Callable[["Transaction"], T], fatal: tuple[type[Exception], ...]) -> T | Exception:
+    def attempt(self, job: Callable[["Transaction"], T], backend: Backend) -> T | Exception:
         before = (
             self.seq,
             self.head,
@@ -111,7 +136,7 @@ class Transaction(Reader):
         result: T | Exception
         try:
             result = job(self)
-        except fatal:
+        except backend.errors:
             raise
         except Exception as error:
             result = error
@@ -119,25 +144,25 @@ class Transaction(Reader):
             del self.entries[entries:], self.topics[topics:], self.sequels[sequels:]
             if self._in_savepoint:
                 self._connection.execute("ROLLBACK TO SAVEPOINT job")
-                self._remembered.clear()
-        if self._in_savepoint:
+                self._memo.clear()
+        # The next savepoint hides this one, so across a network its release is not worth a round trip.
+        if self._in_savepoint and backend.embedded:
             self._connection.execute("RELEASE SAVEPOINT job")
-            self._in_savepoint = False
+        self._in_savepoint = False
         return result
 
-    def write_audit(self) -> None:
+    def write_audit(self) -> list[Statement]:
+        """Returns the last statements, which the caller has yet to run."""
+        if not self.entries:
+            return []
         # One statement for many rows: each return from the driver has to win back the GIL.
-        for start in range(0, len(self.entries), 64):
-            entries = self.entries[start : start + 64]
-            rows = ", ".join([f"({marks(11)})"] * len(entries))
-            self._connection.execute(f"INSERT INTO audit VALUES {rows}", [v for row in entries for v in row])
-        if self.entries:
-            self._connection.execute("UPDATE gate SET seq = ?, hash = ?", (self.seq, self.head))
+        *inserts, last = (_insert(self.entries[at : at + 64]) for at in range(0, len(self.entries), 64))
+        for sql, values in inserts:
+            self._connection.execute(sql, values)
+        return [last, ("UPDATE gate SET seq = ?, hash = ?", (self.seq, self.head))]
 
-    def _before_write(self, sql: str) -> None:
-        for table, rows in self._remembered.items():
-            if table in sql:
-                rows.clear()
+    def _before_write(self, sql: str, revised: Lookup[Any] | None = None) -> None:
+        self._memo.forget_tables_in(sql, but=revised)
         if not self._in_savepoint:
             self._connection.execute("SAVEPOINT job")
             self._in_savepoint = True
