@@ -53,6 +53,7 @@ class History:
                 await answers.cancel(self.shop.engine, agent, each.id)
             elif each.state is State.APPROVED:
                 await answers.resume(self.shop.engine, agent, each.id, wait=10)
+                await self.shop.audit()  # the handing over is written afterwards
             else:
                 await self.chance.choice((self.shop.approve, self.shop.owner.reject))(each.id)
 
