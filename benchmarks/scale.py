@@ -171,6 +171,7 @@ async def waiting_callers(office):
         state, woken = await waiting
         assert state == "approved"
         delays.append((woken - began) * 1000)
+        await office.rest("POST", f"operations/{operation['id']}/cancel")  # or it stays in the inbox
     assert not any(each.done() for each in waits[20:])
     for each in waits:
         each.cancel()
