@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sayso.core.operation import Operation
 from sayso.core.states import State
@@ -43,9 +44,14 @@ def page(db: Reader, wanted: Filter) -> list[Operation]:
         return operations.select(db, clause, text, _end(wanted), *fits.values)
     if text and not words:
         return []
-    if wanted.state in _FEW or not (words or _tenant(wanted) is not None):
-        return _walk(db, wanted, words)
-    numbers = sorted({*_in_tail(db, wanted, words), *_folded(db, wanted, words)}, reverse=True)
+    its_terms = words + terms.labels(wanted.state, _tenant(wanted), wanted.owner)
+    if not its_terms:
+        return operations.select(
+            db, "WHERE number < ? ORDER BY number DESC LIMIT ?", _end(wanted), wanted.limit
+        )
+    if wanted.state in _FEW:
+        return _among_few(db, wanted, words)
+    numbers = sorted({*_in_tail(db, wanted, words), *_folded(db, wanted, its_terms)}, reverse=True)
     return [
         operation
         for some in in_batches(numbers[: wanted.limit])
@@ -55,16 +61,15 @@ def page(db: Reader, wanted: Filter) -> list[Operation]:
     ]
 
 
-def _walk(db: Reader, wanted: Filter, words: list[str]) -> list[Operation]:
-    """Along the index of states, or of numbers."""
-    fits, has = _fits(wanted), _has(_WORDS_OF_OPERATION, words)
-    along, order = _Check("number < ?", [_end(wanted)]), "number DESC"
-    if state := wanted.state:
-        # With `state = ?`, PostgreSQL may walk all numbers in the hope of meeting that state soon.
-        along = _Check("state >= ? AND (state, number) < (?, ?)", [state.value, state.value, _end(wanted)])
-        order = f"state DESC, {order}"
-    clause = f"WHERE {along.sql} AND {fits.sql} AND {has.sql} ORDER BY {order} LIMIT ?"
-    return operations.select(db, clause, *along.values, *fits.values, *has.values, wanted.limit)
+def _among_few(db: Reader, wanted: Filter, words: list[str]) -> list[Operation]:
+    fits, has = _fits(replace(wanted, state=None)), _has(_WORDS_OF_OPERATION, words)
+    # With `state = ?`, PostgreSQL may walk all numbers in the hope of meeting that state soon.
+    return operations.select(
+        db,
+        f"WHERE state BETWEEN ? AND ? AND number < ? AND {fits.sql} AND {has.sql} "
+        "ORDER BY state DESC, number DESC LIMIT ?",
+        *(str(wanted.state), str(wanted.state), _end(wanted), *fits.values, *has.values, wanted.limit),
+    )
 
 
 def _in_tail(db: Reader, wanted: Filter, words: list[str]) -> list[int]:
@@ -77,11 +82,10 @@ def _in_tail(db: Reader, wanted: Filter, words: list[str]) -> list[int]:
     return [number for (number,) in rows]
 
 
-def _folded(db: Reader, wanted: Filter, words: list[str]) -> list[int]:
+def _folded(db: Reader, wanted: Filter, its_terms: list[str]) -> list[int]:
     """Each is checked, since one that the bitmaps have as open may be under way, or have just ended."""
-    labels = terms.labels(wanted.state, _tenant(wanted), wanted.owner)
     fits, found = _its_operation_fits("search_folded", wanted), list[int]()
-    for some in in_batches(matching.ordinals(db, words + labels, wanted.before), wanted.limit):
+    for some in in_batches(matching.ordinals(db, its_terms, wanted.before), wanted.limit):
         sql = f"SELECT number FROM search_folded WHERE ordinal IN ({marks(len(some))}) AND {fits.sql}"
         found += [number for (number,) in db.all(sql, *some, *fits.values)]
         if len(found) >= wanted.limit:
@@ -100,8 +104,7 @@ def _tenant(wanted: Filter) -> str | None:
 def _fits(wanted: Filter) -> _Check:
     columns = {"state": wanted.state and wanted.state.value, "tenant": _tenant(wanted), "owner": wanted.owner}
     given = {name: value for name, value in columns.items() if value is not None}
-    # `|| ''` keeps a planner from taking this for the way in.
-    return _Check(" AND ".join(f"{name} || '' = ?" for name in given) or "TRUE", [*given.values()])
+    return _Check(" AND ".join(f"{name} = ?" for name in given) or "TRUE", [*given.values()])
 
 
 def _its_operation_fits(table: str, wanted: Filter) -> _Check:
