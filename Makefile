@@ -23,7 +23,7 @@ fuzz: .venv/installed-dev
 	@$(INSTALL) atheris
 	$(BIN)/python -m tests.fuzz $(FUZZ_ARGS)
 
-bench: .venv/installed-dev
+bench: .venv/installed-dev benchmarks/peers/.venv/installed
 	$(BIN)/python -m compileall -q src
 	npm ci --prefix benchmarks/peers --silent
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)
@@ -35,6 +35,12 @@ lock: .venv/installed-dev
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Sayso needs Python 3.11 or newer. Try: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
+
+# Apart from ours, since it needs an older MCP SDK.
+benchmarks/peers/.venv/installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
 
 .venv/installed: pyproject.toml requirements.lock | $(BIN)/python
 	@echo "Installing Sayso into .venv ..."

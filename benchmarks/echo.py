@@ -25,11 +25,22 @@ def padding(size):
     return "x" * size
 
 
+@cache
+def table(rows):
+    """About 100 bytes a row."""
+    note = 'Zürich, "by the lake"\n予約'
+    cells = [
+        {"id": n, "price": n / 8, "paid": n % 3 == 0, "note": note, "tags": ["a", None]} for n in range(rows)
+    ]
+    return msgspec.Raw(encode({"rows": cells}))
+
+
 def result_of(method, params):
     if method == "tools/call":
         arguments = params["arguments"]
         blocks = (arguments["text"], padding(arguments["size"]))
-        return {"content": [{"type": "text", "text": text} for text in blocks]}
+        more = {"structuredContent": table(arguments["table"])} if "table" in arguments else {}
+        return {"content": [{"type": "text", "text": text} for text in blocks], **more}
     about, fresh = {"capabilities": {"tools": {}}}, {"ttlMs": 0, "cacheScope": "public"}
     if method == "tools/list":
         tools = [{"name": name, "inputSchema": SCHEMA} for name in ("echo", "gated", *MORE_TOOLS)]

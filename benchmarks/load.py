@@ -47,6 +47,12 @@ class Caller:
         blocks = result["content"]
         assert blocks[0]["text"] == text and len(blocks[1]["text"]) == size, str(result)[:300]
 
+    async def table(self, rows):
+        text = str(next(numbers))
+        arguments = {"text": text, "size": 0, "table": rows}
+        result = await self.request("tools/call", {"name": "echo", "arguments": arguments})
+        assert result["content"][0]["text"] == text and len(result["structuredContent"]["rows"]) == rows
+
 
 class HttpCaller(Caller, asyncio.Protocol):
     def __init__(self, era, url, token):

@@ -1,4 +1,4 @@
-"""Pass-through `tools/call`, beside FastMCP's proxy and npm's mcp-proxy. Sayso runs with its defaults."""
+"""Pass-through `tools/call`, beside the fastest proxies. Sayso runs with its defaults."""
 
 import asyncio
 import json
@@ -7,6 +7,7 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 
 from benchmarks.load import HttpCaller, StdioCaller, callers, median_ms, rate
@@ -15,8 +16,9 @@ from tests.support.gateway import SAYSO, Gateway
 from tests.support.ports import free_port
 
 HERE = Path(__file__).parent
-SMALL, LARGE = 200, 2**20
-ROUNDS, SECONDS = 5, 1.5
+SMALL = 200
+LARGE_RESULTS = (("of text", methodcaller("echo", 2**20), 30), ("of rows", methodcaller("table", 10_000), 7))
+ROUNDS, SECONDS = 5, 1.2
 POLICY = """
 [servers.echo.tools.echo]
 tier = "auto"
@@ -69,18 +71,35 @@ def sayso(folder, era, upstream):
     return Contender(era, [*SAYSO, "serve"], url, gateway.agent(), gateway.env)
 
 
-def fastmcp(era, upstream):
+def python_peer(era, script, *arguments):
     port = free_port()
-    command = [sys.executable, str(HERE / "fastmcp_proxy.py"), era, upstream, str(port)]
+    command = [sys.executable, str(HERE / script), *arguments, str(port)]
     return Contender(era, command, f"http://127.0.0.1:{port}/mcp")
 
 
-def mcp_proxy(era):
+def stdio_peer(era, program, *options):
+    """Both speak only the handshake era upstream."""
     port = free_port()
-    options = ["--host", "127.0.0.1", "--port", str(port), "--server", "stream", "--no-eventStore"]
-    # It speaks only the handshake era upstream.
-    command = [str(HERE / "peers/node_modules/.bin/mcp-proxy"), *options, "--", *echo_command("handshake")]
+    address = ["--host", "127.0.0.1", "--port", str(port)]
+    command = [str(HERE / "peers" / program), *address, *options, "--", *echo_command("handshake")]
     return Contender(era, command, f"http://127.0.0.1:{port}/mcp")
+
+
+def http_peers(era, url):
+    return {
+        "FastMCP": python_peer(era, "fastmcp_proxy.py", era, url),
+        "SDK relay": python_peer(era, "sdk_proxy.py", url),
+    }
+
+
+def stdio_peers(era):
+    return {
+        "npm mcp-proxy": stdio_peer(
+            era, "node_modules/.bin/mcp-proxy", "--server", "stream", "--no-eventStore"
+        ),
+        # It knows no stateless callers either.
+        "PyPI mcp-proxy": stdio_peer("handshake", ".venv/bin/mcp-proxy", "--log-level", "ERROR"),
+    }
 
 
 @contextmanager
@@ -90,24 +109,42 @@ def http_echo(era):
         yield echo, url
 
 
-async def latency(connect, size):
-    async with callers(connect, 1) as (caller,):
-        return await median_ms(partial(caller.echo, size), 300 if size == SMALL else 30)
+async def added_latency(direct, contenders, call, times):
+    async def latency(connect):
+        async with callers(connect, 1) as (caller,):
+            return await median_ms(partial(call, caller), times)
+
+    ways = {"direct": direct} | {name: each.connect for name, each in contenders.items()}
+    taken = await interleaved({way: partial(latency, connect) for way, connect in ways.items()}, ROUNDS)
+    return {name: taken[name] - taken["direct"] for name in contenders}
 
 
-async def compare(label, direct, ours, peer, name, targets):
-    for contender in (ours, peer):
-        await contender.ready()
-        await contender.calls_a_second(3)  # Node's compiler needs the warm-up most
-    rates = await interleaved({"ours": ours.calls_a_second, "peer": peer.calls_a_second}, ROUNDS)
-    yield Row(f"{label}, 32 callers", "calls/s", rates["ours"], rates["peer"], name, at_least=targets["rate"])
-    for size, what in ((SMALL, "added p50, one caller"), (LARGE, "added p50, 1 MB result")):
-        ways = {"direct": direct, "ours": ours.connect, "peer": peer.connect}
-        taken = await interleaved(
-            {way: partial(latency, connect, size) for way, connect in ways.items()}, ROUNDS
+async def compare(label, direct, ours, peers, rate_target, latency_target=None):
+    """The targets for small calls are against the first peer, and those for large ones against the best."""
+    first = next(iter(peers))
+    pair, everyone = {"ours": ours, first: peers[first]}, {"ours": ours, **peers}
+    with ExitStack() as running:
+        for contender in everyone.values():
+            await running.enter_context(contender).ready()
+        for contender in everyone.values():
+            await contender.calls_a_second(3)  # Node's compiler needs the warm-up most
+        rates = await interleaved({name: each.calls_a_second for name, each in everyone.items()}, ROUNDS)
+        for name in peers:
+            target = rate_target if name == first else None
+            yield Row(f"{label}, 32 callers", "calls/s", rates["ours"], rates[name], name, at_least=target)
+        added = await added_latency(direct, pair, methodcaller("echo", SMALL), 300)
+        yield Row(
+            f"{label}, added p50, one caller",
+            "ms",
+            added["ours"],
+            added[first],
+            first,
+            at_most=latency_target,
         )
-        added = (taken["ours"] - taken["direct"], taken["peer"] - taken["direct"])
-        yield Row(f"{label}, {what}", "ms", *added, name, at_most=targets.get(size))
+        for what, call, times in LARGE_RESULTS:
+            added = await added_latency(direct, everyone, call, times)
+            best = min(peers, key=added.get)
+            yield Row(f"{label}, added p50, 1 MB {what}", "ms", added["ours"], added[best], best, at_most=1)
 
 
 async def start_up(ours, peer):
@@ -129,23 +166,16 @@ async def start_up(ours, peer):
 
 async def run(folder):
     for era in ("handshake", "stateless"):
-        with http_echo(era) as (echo, url), ExitStack() as running:
+        with http_echo(era) as (echo, url):
             await echo.ready()
-            pair = sayso(folder / f"http-{era}", era, f'url = "{url}"'), fastmcp(era, url)
+            ours, peers = sayso(folder / f"http-{era}", era, f'url = "{url}"'), http_peers(era, url)
             if era == "handshake":
-                async for row in start_up(*pair):
+                async for row in start_up(ours, peers["FastMCP"]):
                     yield row
-            targets = {"rate": 5, SMALL: 0.6, LARGE: 1}
-            started = map(running.enter_context, pair)
-            async for row in compare(f"HTTP upstream, {era}", echo.connect, *started, "FastMCP", targets):
+            async for row in compare(f"HTTP upstream, {era}", echo.connect, ours, peers, 5, 0.6):
                 yield row
         command = echo_command(era)
-        with (
-            sayso(folder / f"stdio-{era}", era, f"command = {json.dumps(command)}") as ours,
-            mcp_proxy(era) as peer,
-        ):
-            direct = partial(StdioCaller.open, era, command)
-            async for row in compare(
-                f"stdio upstream, {era}", direct, ours, peer, "mcp-proxy", {"rate": 2, LARGE: 1}
-            ):
-                yield row
+        ours = sayso(folder / f"stdio-{era}", era, f"command = {json.dumps(command)}")
+        direct = partial(StdioCaller.open, era, command)
+        async for row in compare(f"stdio upstream, {era}", direct, ours, stdio_peers(era), 2):
+            yield row
