@@ -73,6 +73,14 @@ async def until_signalled() -> None:
     await stop.wait()
 
 
+def _tune_memory() -> None:
+    gc.freeze()  # what start-up loaded stays, so the collector need not look at it again
+    gc.set_threshold(20_000)  # a call makes no cycles, and many objects
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse (see mallopt(3)).
+    # Otherwise a large result spends a third of its time on page faults.
+    bytes(8 * 2**20)
+
+
 async def serve(home: Home) -> None:
     async with open_engine(home) as engine:
         gateway = Gateway(engine)
@@ -83,8 +91,7 @@ async def serve(home: Home) -> None:
                 )
                 if not await approvers.listing(engine):
                     log.info("Nobody can approve yet. Run `sayso approver invite NAME`.")
-                gc.freeze()  # what start-up loaded stays, so the collector need not look at it again
-                gc.set_threshold(20_000)  # a call makes no cycles, and many objects
+                _tune_memory()
                 await until_signalled()
                 log.info("Stopping. Dispatches that are under way will finish first.")
                 gateway.drain()

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sayso.core.canonical import encode
+from sayso.core.outcome import Answered
 from sayso.destinations.mcp.eras import for_caller
 from sayso.destinations.mcp.framing import Events, Lines, Oversize
 from sayso.destinations.mcp.messages import guess_request
@@ -41,11 +42,11 @@ def test_an_oversize_line_keeps_its_id_and_the_next_line_is_whole(size, shape):
 
 def test_a_result_gains_the_stateless_envelope_and_keeps_its_values():
     result = b'{"n":0.10000000000000000001,"_meta":{"a":1}}'
-    rewritten = encode(for_caller(result, stateless=True, meta={"b": 2}))
+    rewritten = encode(for_caller(Answered(result), stateless=True, meta={"b": 2}))
     assert rewritten == b'{"n":0.10000000000000000001,"_meta":{"a":1,"b":2},"resultType":"complete"}'
 
 
 def test_a_list_is_never_offered_to_shared_caches():
     result = b'{"resultType":"complete","ttlMs":5,"cacheScope":"public","prompts":[]}'
-    assert b'"private"' in encode(for_caller(result, stateless=True, method="prompts/list"))
-    assert encode(for_caller(result, stateless=False, method="prompts/list")) == b'{"prompts":[]}'
+    assert b'"private"' in encode(for_caller(Answered(result), stateless=True, method="prompts/list"))
+    assert encode(for_caller(Answered(result), stateless=False, method="prompts/list")) == b'{"prompts":[]}'

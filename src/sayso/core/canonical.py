@@ -14,6 +14,7 @@ Json = Any
 JsonObject = dict[str, Any]
 
 _MOST_DIGITS = 4300  # as for whole numbers
+_PLAIN = frozenset({str, int, bool, type(None)})  # most values, which a walk can pass without a call
 
 
 def exact_number(literal: str) -> Decimal:
@@ -59,10 +60,12 @@ def decode(data: bytes | str | msgspec.Raw, *, nesting: int | None = None) -> Js
 def check_nesting(value: Json, limit: int) -> None:
     level = [value]
     for _ in range(limit + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
+        containers = [item for item in level if type(item) not in _PLAIN and isinstance(item, (dict, list))]
         if not containers:
             return
-        level = [c for item in containers for c in (item.values() if isinstance(item, dict) else item)]
+        level = []
+        for item in containers:
+            level.extend(item.values() if isinstance(item, dict) else item)
     raise _too_deep(limit)
 
 
@@ -95,9 +98,9 @@ def by_value(value: Json) -> bytes:
 
 def _trim_numbers(value: Json) -> Json:
     if isinstance(value, dict):
-        return {key: _trim_numbers(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_trim_numbers(item) for item in value]
+        return {key: item if type(item) in _PLAIN else _trim_numbers(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [item if type(item) in _PLAIN else _trim_numbers(item) for item in value]
     if isinstance(value, Decimal):
         return int(value) if value == int(value) else Decimal(f"{value:f}".rstrip("0"))
     return value

@@ -9,10 +9,11 @@ from sayso.core.canonical import Json
 
 # Controls other than tab and line ends, unusual spaces, Unicode's default-ignorable code points and
 # the blank Braille cell. Several pass both `isprintable()` and a category test, hence the ranges.
+# It is one set of characters, which is searched fastest. What follows the set excuses CR before LF.
 INVISIBLE = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\xa0\xad\u034f\u061c\u115f\u1160\u1680\u17b4\u17b5\u180b-\u180f"
     r"\u2000-\u200f\u2028-\u202f\u205f-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffc"
-    r"\ud800-\udfff\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]|\r(?!\n)"
+    r"\ud800-\udfff\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff\r](?<!\r(?=\n))"
 )
 
 

@@ -8,6 +8,7 @@ class Answered(Struct, frozen=True):
 
     result: bytes | Raw
     is_error: bool = False
+    members: dict[str, Raw] | None = None  # of `result`, if they are known: finding them reads all of it
 
 
 class Errored(Struct, frozen=True):

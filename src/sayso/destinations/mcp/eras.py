@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from sayso.core.canonical import Json, encode
-from sayso.core.outcome import Errored
+from sayso.core.outcome import Answered, Errored
 
 HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 STATELESS_VERSION = "2026-07-28"
@@ -47,13 +47,13 @@ def rpc_error(code: int, message: str) -> Errored:
 
 
 def for_caller(
-    result: bytes | Raw, *, stateless: bool, method: str = "tools/call", meta: dict[str, Json] | None = None
+    answer: Answered, *, stateless: bool, method: str = "tools/call", meta: dict[str, Json] | None = None
 ) -> dict[str, Json]:
     """A result from either era in the caller's, with `meta` added to its `_meta`.
 
     Encode it as part of the whole response, which is then the only copy made of a large value.
     """
-    fields: dict[str, Json] = members(result)
+    fields: dict[str, Json] = dict(answer.members or members(answer.result))
     if not stateless:
         for name in ("resultType", *(_UNCACHED if method in _CACHEABLE else ())):
             fields.pop(name, None)

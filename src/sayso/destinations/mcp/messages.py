@@ -2,13 +2,12 @@
 
 import re
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
 from sayso.core.outcome import Answered, Errored, Lost, Outcome
-from sayso.destinations.mcp.eras import INPUT_METHODS, INVALID_REQUEST, rpc_error
+from sayso.destinations.mcp.eras import INPUT_METHODS, INVALID_REQUEST, members, rpc_error
 
 GARBLED = Lost("The server's answer could not be read.")
 NO_INPUT = rpc_error(
@@ -44,19 +43,12 @@ class Message(Struct, frozen=True, gc=False):
         return self.id
 
 
-class _Result(Struct, rename="camel", gc=False):
-    is_error: Any = False
-    result_type: Any = "complete"
-    input_requests: Raw = _NULL
-
-
 class _Question(Struct):
     method: str
     params: dict[str, Raw] | None = None
 
 
 _decode_message = msgspec.json.Decoder(Message).decode
-_decode_result = msgspec.json.Decoder(_Result).decode
 _decode_questions = msgspec.json.Decoder(dict[str, _Question] | None).decode
 
 
@@ -91,22 +83,27 @@ def outcome_of(reply: Message, *, gated: bool) -> Outcome:
     failed = not reply.result or reply.result == _NULL
     body = reply.error if failed else reply.result
     try:
-        result = _decode_result(body)
+        fields = members(body)
         if gated:
             str(body, "utf-8")
         if failed:
             return Errored(body)
-        if result.result_type in ("complete", None):
-            return Answered(body, bool(result.is_error))
-        return _unfinished(result, gated) or Answered(body)
+        kind = _value(fields, "resultType")
+        if kind in ("complete", None):
+            return Answered(body, bool(_value(fields, "isError")), fields)
+        return _unfinished(kind, fields, gated) or Answered(body)
     except (ValueError, RecursionError):
         return GARBLED
 
 
-def _unfinished(result: _Result, gated: bool) -> Outcome | None:
-    if result.result_type != "input_required":
+def _value(fields: dict[str, Raw], name: str) -> object:
+    return msgspec.json.decode(fields[name]) if name in fields else None
+
+
+def _unfinished(kind: object, fields: dict[str, Raw], gated: bool) -> Outcome | None:
+    if kind != "input_required":
         return Lost("The server answered without saying how the call ended.")
     if gated:
         return NO_INPUT
-    questions = (_decode_questions(result.input_requests) or {}).values()
+    questions = (_decode_questions(fields.get("inputRequests", _NULL)) or {}).values()
     return None if all(question.method in INPUT_METHODS for question in questions) else NEVER_RELAYED

@@ -48,6 +48,7 @@ class StdioLink(Link):
         self._loop = asyncio.get_running_loop()
         self._lines = Lines(limit)
         self._waiting: dict[int, asyncio.Future[Message | Lost]] = {}
+        self._unsent: list[bytes] = []
         self._stderr = b""
         self._child: Child | None = None
         self._pipes: list[asyncio.BaseTransport] = []
@@ -93,8 +94,17 @@ class StdioLink(Link):
             self._end()
             return False
         # A caller's answer is passed on raw, and a line break in it could start a message of its own.
-        self._input.write(one_line(encode(message)) + b"\n")
+        self._unsent += (one_line(encode(message)), b"\n")
+        if len(self._unsent) == 2:
+            self._loop.call_soon(self._flush)  # the calls of one commit then share a system call
         return True
+
+    def _flush(self) -> None:
+        lines, self._unsent = self._unsent, []
+        if self._input is None or self._input.is_closing():
+            self._end()
+        else:
+            self._input.write(b"".join(lines))
 
     async def _exchange(self, request: JsonObject, channel: Channel | None) -> Outcome:
         if not self._write(request):

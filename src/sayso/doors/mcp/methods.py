@@ -59,6 +59,10 @@ class Methods:
         return own(exchange, method, await handler(exchange, params))
 
     @cached_property
+    def _version(self) -> str:
+        return version("sayso")
+
+    @cached_property
     def _explicit_tools(self) -> Toolset:
         from sayso.doors.explicit_tools import ExplicitTools
 
@@ -111,7 +115,7 @@ class Methods:
 
     async def _introduction(self, exchange: Exchange) -> JsonObject:
         capabilities: JsonObject = {"tools": {"listChanged": True}}
-        result = {"capabilities": capabilities, "serverInfo": {"name": "sayso", "version": version("sayso")}}
+        result = {"capabilities": capabilities, "serverInfo": {"name": "sayso", "version": self._version}}
         # Hosts do not try a failed handshake again. The next request reports an upstream that is down.
         with suppress(Unavailable):
             if upstream := reads.upstream_of(self._engine, exchange.server):

@@ -37,7 +37,7 @@ async def relay(exchange: Exchange, method: str, attempt: Callable[[], Awaitable
             raise _upstream_error(reply.outcome, exchange.stateless)
         result = reply.outcome.result
         try:
-            fields = for_caller(result, stateless=exchange.stateless, method=method, meta=reply.meta)
+            fields = for_caller(reply.outcome, stateless=exchange.stateless, method=method, meta=reply.meta)
         except ValueError:  # a result that passes through is not read until here
             raise RpcError(INTERNAL_ERROR, "The server's answer is not UTF-8 text.") from None
         if exchange.stateless:
@@ -50,7 +50,7 @@ async def relay(exchange: Exchange, method: str, attempt: Callable[[], Awaitable
 
 def own(exchange: Exchange, method: str, result: JsonObject) -> JsonObject:
     """A result that the door wrote itself."""
-    return for_caller(encode(result), stateless=exchange.stateless, method=method)
+    return for_caller(Answered(encode(result)), stateless=exchange.stateless, method=method)
 
 
 def _with_object_content(fields: dict[str, Raw]) -> JsonObject:
