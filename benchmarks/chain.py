@@ -8,7 +8,7 @@ from functools import partial
 import uvloop
 
 from benchmarks.embedded import Embedded
-from benchmarks.load import rate
+from benchmarks.load import median_ms, rate
 from benchmarks.results import Row
 from sayso.evidence.verify import verify
 from tests.support.homes import write_config
@@ -45,8 +45,17 @@ async def together(folder, database, count):
     return {what: sum(rates[what] for rates, _ in results) for what in WORKS}
 
 
+async def one_caller(folder, database):
+    async with Embedded(write_config(folder, "", database=database).path).running() as gate:
+        return await median_ms(gate.auto_call, 300), await median_ms(gate.cycle, 100)
+
+
 async def run(folder):
     with Postgres() as postgres:
+        shared = await one_caller(folder / "shared", postgres.new_database())
+        embedded = await one_caller(folder / "embedded", None)
+        for what, *taken in zip(("an entry", "an operation"), shared, embedded, strict=True):
+            yield Row(f"PostgreSQL, {what}, one caller", "ms", *taken, "SQLite")
         for name, new_database in (("PostgreSQL", postgres.new_database), ("SQLite", lambda: None)):
             rates = {n: await together(folder / f"{name}-{n}", new_database(), n) for n in (1, 2, 3)}
             for what in WORKS:
