@@ -10,7 +10,7 @@ from sayso.core.errors import Denied, InvalidInput, Unavailable
 from sayso.core.people import Approver
 from sayso.core.proposal import Call, Request
 from sayso.doors.notices import notice
-from sayso.gate import answers, background, reconcile, requests
+from sayso.gate import answers, background, pause, reconcile, requests
 from sayso.gate.rollback import void_open_operations
 
 
@@ -100,6 +100,19 @@ async def test_a_preview_is_no_way_around_the_budget_of_a_read(bench):
     )
     request = Request((Call("shop", "move", {"booking": "B1", "start": "16th"}),))
     assert (await requests.prepare(shop.engine, shop.agent, request)).proposal.steps[0].facts == ()
+
+
+async def test_a_preview_is_no_way_to_read_while_paused(bench):
+    shop = await bench(
+        "[servers.shop.tools.get]\ntier = 'auto'\n"
+        "[servers.shop.tools.move]\nprobe = { tool = 'get', arguments = { booking = 'args.booking' } }"
+    )
+    request = Request((Call("shop", "move", {"booking": "B1", "start": "16th"}),))
+    before = await requests.prepare(shop.engine, shop.agent, request)
+    await pause.set_paused(shop.engine, True)
+    during = await requests.prepare(shop.engine, shop.agent, request)
+    assert before.proposal.steps[0].facts[0].values["start"] == "14th"
+    assert (during.proposal.steps[0].facts, during.version) == ((), before.version)
 
 
 async def test_an_unknown_outcome_passes_to_whoever_decides_now(bench):

@@ -9,14 +9,19 @@ from sayso.gate.engine import Engine
 from sayso.gate.vetting import passes_unasked
 
 
-def _may_see_facts(engine: Engine, agent: Agent, step: Step) -> bool:
+def _may_see_facts(engine: Engine, agent: Agent, step: Step, paused: bool) -> bool:
     """A probe's answer reaches the agent only where it could have made that call itself."""
-    return all(facts.call is None or passes_unasked(engine, agent, facts.call) for facts in step.facts)
+    return all(
+        facts.call is None or (not paused and passes_unasked(engine, agent, facts.call))
+        for facts in step.facts
+    )
 
 
-def proposal_for_agent(engine: Engine, agent: Agent, proposal: Proposal) -> Proposal:
+def proposal_for_agent(engine: Engine, agent: Agent, proposal: Proposal, *, paused: bool = False) -> Proposal:
     steps = tuple(
-        step if _may_see_facts(engine, agent, step) else replace(step, facts=(), after={}, preconditions={})
+        step
+        if _may_see_facts(engine, agent, step, paused)
+        else replace(step, facts=(), after={}, preconditions={})
         for step in proposal.steps
     )
     return replace(proposal, steps=steps, salt="")

@@ -18,6 +18,7 @@ from sayso.gate.answers import Answer
 from sayso.gate.disclosure import proposal_for_agent
 from sayso.gate.engine import Engine
 from sayso.gate.opening import open_operation
+from sayso.gate.pause import is_paused
 from sayso.gate.proposing import Draft, draft, fingerprint, vet_request
 from sayso.gate.refusals import record_refusal
 from sayso.gate.secrecy import real_calls
@@ -52,7 +53,8 @@ async def prepare(engine: Engine, agent: Agent, request: Request) -> Preview:
     async def preview() -> Preview:
         calls = await vet_request(engine, agent, request)
         made = await draft(engine, agent, request, calls, fingerprint(engine, agent, request))
-        return Preview(proposal_for_agent(engine, agent, made.proposal), made.version, made.requirement)
+        shown = proposal_for_agent(engine, agent, made.proposal, paused=await is_paused(engine))
+        return Preview(shown, made.version, made.requirement)
 
     return await refusals_recorded(engine, agent, request, preview())
 
