@@ -11,7 +11,7 @@ from pathlib import Path
 
 import uvloop
 
-SUITES = ("relay", "durable", "policy", "interfaces", "scale", "audit", "chain")
+SUITES = ("relay", "durable", "policy", "doors", "pages", "commands", "growth", "scale", "audit", "chain")
 ON_REQUEST = ("soak",)  # ten minutes
 RESULTS = Path(__file__).parent / "results"
 

@@ -17,6 +17,7 @@ PREFIX = "io.modelcontextprotocol/"
 INFO = {"name": "echo", "version": "1"}
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}, "size": {"type": "integer"}}}
 MORE_TOOLS = [f"tool{number}" for number in range(int(os.environ.get("MORE_TOOLS", 0)))]
+ABOUT = {"description": os.environ["DESCRIPTION"]} if "DESCRIPTION" in os.environ else {}
 encode, decode = msgspec.json.encode, msgspec.json.decode
 
 
@@ -43,7 +44,7 @@ def result_of(method, params):
         return {"content": [{"type": "text", "text": text} for text in blocks], **more}
     about, fresh = {"capabilities": {"tools": {}}}, {"ttlMs": 0, "cacheScope": "public"}
     if method == "tools/list":
-        tools = [{"name": name, "inputSchema": SCHEMA} for name in ("echo", "gated", *MORE_TOOLS)]
+        tools = [{"name": name, "inputSchema": SCHEMA, **ABOUT} for name in ("echo", "gated", *MORE_TOOLS)]
         return {"tools": tools, **(fresh if ERA == "stateless" else {})}
     if method == "initialize" and ERA == "handshake":
         return {**about, "protocolVersion": "2025-11-25", "serverInfo": INFO}

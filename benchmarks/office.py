@@ -18,6 +18,7 @@ from benchmarks.relay import echo_command
 from sayso.gate import agents, approvers, sessions
 from sayso.testing.approver import SoftwareApprover
 from tests.support.gateway import SAYSO, Gateway
+from tests.support.specs import with_constraint
 
 CONFIG = f"""
 [limits]
@@ -38,6 +39,7 @@ record = "args.text"
 caller = true
 pack = "claude-code"
 """
+MEGABYTE = 10**6
 WORDS = [*re.findall(r"[a-z]{2,}", random.__doc__ + re.__doc__), "Zürich", "naïve", "予約", "<b>", "R&D"]
 
 
@@ -50,16 +52,21 @@ def prose(size):
     return "".join(lines)
 
 
+def spec_of(constraints):
+    rules = (f"Never refund more than {n} euros to account {next(numbers)}." for n in range(constraints))
+    return with_constraint("\n- ".join(rules))
+
+
 def request_for(text=None):
     arguments = {"text": text or f"order-A{next(numbers)}", "size": 20}
     return {"server": "echo", "tool": "gated", "arguments": arguments}
 
 
 class Office:
-    def __init__(self, folder, toml=CONFIG):
+    def __init__(self, folder, toml=CONFIG, **settings):
         self.project = folder / "project"
         self.project.mkdir(parents=True)
-        self.gateway = Gateway(folder / "gateway", toml)
+        self.gateway = Gateway(folder / "gateway", toml, **settings)
         self.url = self.gateway.url
         self.gateway.with_engine(self._enrol)
         self.env = {  # for commands, some of which would otherwise read this machine's own settings
@@ -79,8 +86,10 @@ class Office:
     async def serving(self):
         async with AsyncExitStack() as stack:
             self.process = psutil.Process(stack.enter_context(self.gateway).process.pid)
-            session = aiohttp.ClientSession(self.url, connector=aiohttp.TCPConnector(limit=0))
-            self._http = await stack.enter_async_context(session)
+            session = aiohttp.ClientSession(
+                self.url, connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
+            )
+            self.http = await stack.enter_async_context(session)
             yield self
 
     @property
@@ -96,7 +105,7 @@ class Office:
 
     def send(self, method, path, **options):
         """As the agent."""
-        return self._http.request(method, path, headers={"authorization": f"Bearer {self.token}"}, **options)
+        return self.http.request(method, path, headers={"authorization": f"Bearer {self.token}"}, **options)
 
     async def rest(self, method, path, body=None):
         async with self.send(method, f"/v1/{path}", json=body) as reply:
@@ -108,10 +117,14 @@ class Office:
         assert asked["state"] == "awaiting", asked
         return asked
 
+    async def linked_in(self, text):
+        """The operation whose review page this text links to."""
+        return await self.rest("GET", f"operations/{re.search(r'/review/([0-9a-f-]{36})', text)[1]}")
+
     def visit(self, path, form=None):
         """As the approver."""
         options = {"headers": {"cookie": self._cookie}, "data": form, "allow_redirects": False}
-        return self._http.request("POST" if form else "GET", path, **options)
+        return self.http.request("POST" if form else "GET", path, **options)
 
     async def page(self, path, expected=""):
         async with self.visit(path) as reply:
@@ -147,12 +160,15 @@ class Office:
         assert done["result"]["content"][0]["text"] == body["arguments"]["text"], done["state"]
         return done
 
-    async def command(self, *arguments, expected="", given=b""):
-        """The milliseconds of a whole `sayso` process."""
+    async def command(self, *arguments, **options):
+        return (await self.sayso(*arguments, **options))[0]
+
+    async def sayso(self, *arguments, expected="", given=b""):
+        """The milliseconds of a whole `sayso` process, and what it printed."""
         began, pipes = time.perf_counter(), dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         process = await asyncio.create_subprocess_exec(
             *SAYSO, *arguments, env=self.env, cwd=self.project, **pipes
         )
         said, complained = await process.communicate(given)
         assert process.returncode == 0 and expected.encode() in said, (arguments, said[:500], complained)
-        return (time.perf_counter() - began) * 1000
+        return (time.perf_counter() - began) * 1000, said.decode()

@@ -22,12 +22,12 @@ rules = [
 """
 
 
-def office_with(folder, count):
+def config_with(count):
     """Even tools are `auto` and odd ones `ask`. No two share a condition."""
     command = json.dumps(echo_command("stateless"))
     tools = (TOOL.format(number=number, tier="ask" if number % 2 else "auto") for number in range(count))
     server = f'[servers.echo]\ncommand = {command}\nenv = {{ MORE_TOOLS = "{count}" }}\n'
-    return Office(folder, f"[limits]\nawaiting_per_agent = 100000\n{server}{''.join(tools)}")
+    return f"[limits]\nawaiting_per_agent = 100000\n{server}{''.join(tools)}"
 
 
 async def call(caller, tool):
@@ -63,7 +63,7 @@ async def start_up(office, count):
 
 
 async def run(folder):
-    offices = {count: office_with(folder / str(count), count) for count in (MANY, FEW)}
+    offices = {count: Office(folder / str(count), config_with(count)) for count in (MANY, FEW)}
 
     async def compare(label, measure, rounds, at_most=None):
         taken = await interleaved({n: partial(measure, office, n) for n, office in offices.items()}, rounds)

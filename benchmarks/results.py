@@ -40,3 +40,14 @@ async def interleaved(measures, rounds):
         for name, measure in measures.items():
             taken[name].append(await measure())
     return {name: median(values) for name, values in taken.items()}
+
+
+async def median_of(measure, times=7):
+    return median([await measure() for _ in range(times)])
+
+
+def each_and_median(kind, taken):
+    """A row for each of these milliseconds, the slowest first."""
+    yield Row(f"the median of {len(taken)} {kind}", "ms", median(taken.values()))
+    for name in sorted(taken, key=taken.get, reverse=True):
+        yield Row(name, "ms", taken[name])
