@@ -7,12 +7,10 @@ import sys
 import time
 from functools import partial
 
-import typer
-
 from benchmarks.office import CONFIG, Office, spec_of
 from benchmarks.relay import echo_command
 from benchmarks.results import Row, each_and_median, median_of
-from sayso.cli.main import MODULES, assemble
+from sayso.cli.main import assemble
 from tests.support.gateway import SAYSO
 from tests.support.postgres import Postgres
 from tests.support.receivers import Receiver
@@ -156,9 +154,7 @@ async def run(folder):
     await other_parties(office, watch.time)
     await stopped_gateway(office, watch.time)
     watch.taken["demo"] = await demo_to_first_link(office)
-    untimed = (
-        {*names_of(typer.main.get_command(assemble(list(MODULES))))} - watch.taken.keys() - TIMED_AS_DOORS
-    )
+    untimed = {*names_of(assemble())} - watch.taken.keys() - TIMED_AS_DOORS
     assert not untimed, f"These commands are not timed: {', '.join(sorted(untimed))}"
     for row in each_and_median("commands", {f"sayso {name}": each for name, each in watch.taken.items()}):
         yield row

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import typer
-
-from sayso.cli.main import MODULES, assemble
+from sayso.cli.main import assemble
+from sayso.cli.parsing import summary_of
 from sayso.config.shape import json_schema
 from sayso.core.states import TRANSITIONS
 
@@ -24,8 +23,7 @@ def commands(command: Any, path: str) -> Iterator[str]:
     children = getattr(command, "commands", {})
     if not children or (command.invoke_without_command and path != "sayso"):
         words = [path, *map(_usage, command.params)]
-        summary = " ".join((command.help or "").split("\n\n")[0].split())
-        yield f"| `{' '.join(words)}` | {summary} |\n"
+        yield f"| `{' '.join(words)}` | {summary_of(command)} |\n"
     for name, child in children.items():
         yield from commands(child, f"{path} {name}")
 
@@ -41,7 +39,7 @@ def _usage(parameter: Any) -> str:
 
 
 def command_table() -> str:
-    rows = commands(typer.main.get_command(assemble(list(MODULES))), "sayso")
+    rows = commands(assemble(), "sayso")
     return f"| Command | Does |\n|---|---|\n{''.join(rows)}"
 
 

@@ -294,7 +294,7 @@ def test_the_command_finds_a_stored_token_and_loads_nothing_heavy(site, tmp_path
     done = command(event, "--agent", "claude", program=[sys.executable, "-X", "importtime", "-m", "sayso"])
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, done.stdout) == (0, "")
-    assert "msgspec" in loaded and not loaded & {"typer", "asyncio", "aiohttp", "pydantic", "sayso.gate"}
+    assert "msgspec" in loaded and not loaded & {"click", "asyncio", "aiohttp", "pydantic", "sayso.gate"}
 
 
 def test_the_sdk_hook_blocks_on_failure_and_keeps_other_hooks(site):

@@ -9,9 +9,8 @@ import tomllib
 
 import jsonschema_rs
 import pytest
-import typer
 
-from sayso.cli.main import MODULES, assemble
+from sayso.cli.main import assemble
 from sayso.config import parse_config
 from sayso.core.policy import compile_server
 from sayso.home import Home
@@ -53,7 +52,7 @@ def test_the_config_reference_names_every_key():
 
 
 def test_every_command_in_a_shell_block_parses():
-    root = typer.main.get_command(assemble(list(MODULES)))
+    root = assemble()
     lines = [
         line
         for page in PAGES

@@ -4,10 +4,10 @@ import json
 import os
 import subprocess
 import sys
-from importlib import import_module
 
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
+from sayso.cli.main import assemble
 from sayso.config import load_config, resolve_server
 from sayso.home import Home
 from tests.support import needs
@@ -63,8 +63,7 @@ class Machine:
         return {name: resolve_server(self.home, name, server) for name, server in config.servers.items()}
 
     def sayso(self, command, *words, answers=None):
-        app = import_module(f"sayso.cli.{command}").app
-        words = (command, *words) if command == "export" else words
+        app, words = assemble([command]), (command, *words)
         return CliRunner().invoke(app, [str(word) for word in words], input=answers, catch_exceptions=False)
 
     def findings(self, *words):

@@ -2,13 +2,20 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
 
+import click
 import msgspec
-import typer
 
-from sayso.cli.evidence import Key, Output, destination, faults_as_json, public_key_of, write_out
-from sayso.cli.output import AsJson, emit_json, existing_home, run, say, with_engine
+from sayso.cli.evidence import (
+    destination,
+    faults_as_json,
+    key_option,
+    output_option,
+    public_key_of,
+    write_out,
+)
+from sayso.cli.output import emit_json, existing_home, run, say, with_engine
+from sayso.cli.parsing import PATH, Commands, json_option, one_of
 from sayso.cli.progress import progress_bar
 from sayso.config import load_config
 from sayso.core.errors import NotFound
@@ -25,23 +32,24 @@ from sayso.store.database import Store
 from sayso.store.mark import Mark
 from sayso.store.transaction import Reader
 
-app = typer.Typer()
-audit_app = typer.Typer(help="Verify, export and sign the audit chain.", no_args_is_help=True)
-app.add_typer(audit_app, name="audit")
+app = Commands()
+audit_app = Commands("audit", help="Verify, export and sign the audit chain.")
+app.add_command(audit_app)
 
 
 @audit_app.command("verify")
-def verify_chain(
-    checkpoint: Annotated[
-        list[Path] | None,
-        typer.Option(help="A checkpoint or a folder of them, besides the configured folder."),
-    ] = None,
-    key: Key = None,
-    as_json: AsJson = False,
-) -> None:
+@click.option(
+    "--checkpoint",
+    multiple=True,
+    type=PATH,
+    help="A checkpoint or a folder of them, besides the configured folder.",
+)
+@key_option
+@json_option
+def verify_chain(checkpoint: tuple[Path, ...], key: str | None, as_json: bool) -> None:
     """Check every entry, and the operations against them. Exits 1 on a fault."""
     with faults_as_json(as_json):
-        found, given_up = run(_verify(Home.find(), checkpoint or [], key))
+        found, given_up = run(_verify(Home.find(), checkpoint, key))
     if as_json:
         emit_json({"ok": True, **msgspec.structs.asdict(found), "checkpoints_given_up": given_up})
         return
@@ -55,7 +63,7 @@ def verify_chain(
         say(f"Checkpoints of entries that `sayso restore` gave up: {given_up:,}.")
 
 
-async def _verify(home: Home, given: list[Path], key: str | None) -> tuple[Verified, int]:
+async def _verify(home: Home, given: tuple[Path, ...], key: str | None) -> tuple[Verified, int]:
     config = load_config(home)
     folder = checkpoints.folder_of(home, config)
     paths = checkpoints.files_in(folder) if folder else []
@@ -77,14 +85,18 @@ async def _verify(home: Home, given: list[Path], key: str | None) -> tuple[Verif
 
 
 @audit_app.command("export")
+@click.option("--format", "form", type=one_of(Format), help="Default: jsonl, or csv for a .csv.")
+@output_option
+@click.option("--search", default="", show_default=False, help="Only entries that hold each of these words.")
+@click.option(
+    "--since",
+    type=datetime.fromisoformat,
+    metavar="TIME",
+    help="From this local time on, such as 2027-01-31T09:00.",
+)
+@click.option("--before", type=datetime.fromisoformat, metavar="TIME", help="Before this local time.")
 def export_chain(
-    form: Annotated[
-        Format | None, typer.Option("--format", help="Default: jsonl, or csv for a .csv.")
-    ] = None,
-    output: Output = None,
-    search: Annotated[str, typer.Option(help="Only entries that hold each of these words.")] = "",
-    since: Annotated[datetime | None, typer.Option(help="From this local time on.")] = None,
-    before: Annotated[datetime | None, typer.Option(help="Before this local time.")] = None,
+    form: Format | None, output: Path | None, search: str, since: datetime | None, before: datetime | None
 ) -> None:
     """Write the entries as JSON Lines or CSV, oldest first."""
     chosen = form or (Format.CSV if output and output.suffix.lower() == ".csv" else Format.JSONL)
@@ -104,7 +116,9 @@ def export_chain(
 
 
 @audit_app.command("checkpoint")
-def sign_checkpoint(output: Output = None, as_json: AsJson = False) -> None:
+@output_option
+@json_option
+def sign_checkpoint(output: Path | None, as_json: bool) -> None:
     """Sign the chain's present end. Keep the result where the gateway cannot change it."""
 
     async def work(engine: Engine) -> checkpoints.Checkpoint:
@@ -123,7 +137,8 @@ def sign_checkpoint(output: Output = None, as_json: AsJson = False) -> None:
 
 
 @audit_app.command("key")
-def print_key(as_json: AsJson = False) -> None:
+@json_option
+def print_key(as_json: bool) -> None:
     """Print the public key that receipts and checkpoints are verified with."""
 
     async def work(engine: Engine) -> PublicKey:

@@ -1,25 +1,21 @@
 """`sayso connect`: the gateway, for MCP hosts that start their servers as commands."""
 
 from functools import partial
-from typing import Annotated
 from urllib.parse import quote
 
-import typer
+import click
 
 from sayso.cli.output import run
+from sayso.cli.parsing import Commands
 from sayso.home import Home
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
-def connect(
-    server: Annotated[str, typer.Argument(help="The server's name in sayso.toml.")],
-    agent: Annotated[
-        str | None,
-        typer.Option(help="Without SAYSO_TOKEN, use the token that `sayso init` stored for this agent."),
-    ] = None,
-) -> None:
+@click.argument("server", help="The server's name in sayso.toml.")
+@click.option("--agent", help="Without SAYSO_TOKEN, use the token that `sayso init` stored for this agent.")
+def connect(server: str, agent: str | None) -> None:
     """Serve a gated server to an MCP host over stdio.
 
     Reads SAYSO_TOKEN, and SAYSO_URL for a gateway elsewhere. Starts the local gateway if need be.

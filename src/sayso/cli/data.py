@@ -3,11 +3,11 @@
 import sys
 import time
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from sayso.cli.output import AsJson, emit_json, local_time, note, run, say, with_engine
+from sayso.cli.output import emit_json, local_time, note, run, say, with_engine
+from sayso.cli.parsing import PATH, Commands, json_option
 from sayso.cli.progress import progress_bar
 from sayso.config import load_config
 from sayso.core.config import Duration
@@ -23,17 +23,14 @@ from sayso.gate.engine import OPERATOR, Engine
 from sayso.home import Home
 from sayso.store.erasure import scrub
 
-app = typer.Typer()
+app = Commands()
 _LARGEST_REBUILT = 256 * 2**20  # beside a gateway, whose calls have to wait a few seconds for it
 
 
 @app.command()
-def backup(
-    place: Annotated[
-        str, typer.Argument(metavar="FILE", help="A new file, or a folder to make a dated one in.")
-    ],
-    as_json: AsJson = False,
-) -> None:
+@click.argument("place", metavar="FILE", help="A new file, or a folder to make a dated one in.")
+@json_option
+def backup(place: str, as_json: bool) -> None:
     """Write the store, the key and the settings to one private file. The gateway may keep serving."""
     file = Path(place)
     if file.is_dir():
@@ -49,7 +46,9 @@ def backup(
 
 
 @app.command("restore")
-def restore_backup(file: Path, as_json: AsJson = False) -> None:
+@click.argument("file", type=PATH)
+@json_option
+def restore_backup(file: Path, as_json: bool) -> None:
     """Put a backup in the store's place. No approval, invitation or sign-in comes back."""
     done = run(restore(Home.find(), file))
     if as_json:
@@ -73,14 +72,21 @@ def restore_backup(file: Path, as_json: AsJson = False) -> None:
 
 
 @app.command()
+@click.argument("ids", nargs=-1, metavar="[ID]...", help="These operations.")
+@click.option("--agent", help="This agent's operations and calls.")
+@click.option("--person", help="What this person owns or has decided.")
+@click.option("--older-than", help='What ended longer ago than, say, "90d".')
+@click.option("--dry-run", is_flag=True, help="Only count.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask in a terminal.")
+@json_option
 def erase(
-    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="These operations.")] = None,
-    agent: Annotated[str | None, typer.Option(help="This agent's operations and calls.")] = None,
-    person: Annotated[str | None, typer.Option(help="What this person owns or has decided.")] = None,
-    older_than: Annotated[str | None, typer.Option(help='What ended longer ago than, say, "90d".')] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask in a terminal.")] = False,
-    as_json: AsJson = False,
+    ids: tuple[str, ...],
+    agent: str | None,
+    person: str | None,
+    older_than: str | None,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
 ) -> None:
     """Remove arguments, results and notes for good. The audit chain still verifies."""
     chosen = [each for each in (ids or None, agent, person) if each is not None]
@@ -104,7 +110,7 @@ def erase(
     if sys.stdin.isatty() and not (yes or dry_run):
         counted = with_engine(lambda engine: work(engine, True))
         if counted.entries:
-            typer.confirm(f"This cannot be undone. {_counts(counted)} Erase them?", abort=True, err=True)
+            click.confirm(f"This cannot be undone. {_counts(counted)} Erase them?", abort=True, err=True)
     _report(with_engine(lambda engine: work(engine, dry_run)), dry_run, as_json)
     home = Home.find()
     if not dry_run and not scrub(existing_store(home, load_config(home)), largest_in_use=_LARGEST_REBUILT):
@@ -133,10 +139,9 @@ def _report(tally: Tally, dry_run: bool, as_json: bool) -> None:
 
 
 @app.command("move-store")
-def move(
-    url: Annotated[str, typer.Argument(help="An empty database, such as postgresql://sayso@host/sayso.")],
-    as_json: AsJson = False,
-) -> None:
+@click.argument("url", help="An empty database, such as postgresql://sayso@host/sayso.")
+@json_option
+def move(url: str, as_json: bool) -> None:
     """Move the SQLite store into PostgreSQL, with its audit chain intact. Stop the gateway first."""
     home = Home.find()
     moved = move_store(home, url)

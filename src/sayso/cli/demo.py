@@ -1,11 +1,13 @@
 """`sayso demo`."""
 
+import sys
 from enum import StrEnum
-from typing import Annotated
 
-import typer
+import click
 
-app = typer.Typer()
+from sayso.cli.parsing import Commands, one_of
+
+app = Commands()
 
 
 class Demo(StrEnum):
@@ -14,15 +16,21 @@ class Demo(StrEnum):
 
 
 @app.command()
-def demo(
-    name: Annotated[
-        Demo, typer.Argument(help="documents: approve one email. bookings: try to misuse an approval.")
-    ] = Demo.DOCUMENTS,
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, show_default=False, help="Serve here, not on a free port.")
-    ] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the invitation in a browser.")] = True,
-) -> None:
+@click.argument(
+    "name",
+    type=one_of(Demo),
+    default=Demo.DOCUMENTS,
+    help="documents: approve one email. bookings: try to misuse an approval.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(min=0, max=65535),
+    default=0,
+    show_default=False,
+    help="Serve here, not on a free port.",
+)
+@click.option("--browser/--no-browser", default=True, help="Open the invitation in a browser.")
+def demo(name: Demo, port: int, browser: bool) -> None:
     """See Sayso at work. It needs no account, key or model, and leaves nothing behind."""
     import asyncio
 
@@ -34,4 +42,4 @@ def demo(
         from sayso.demos.documents.story import play
 
     # Not uvloop, which aborts at its end when standard input is closed.
-    raise typer.Exit(asyncio.run(perform(play, port=port, browser=browser)))
+    sys.exit(asyncio.run(perform(play, port=port, browser=browser)))

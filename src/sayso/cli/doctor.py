@@ -1,12 +1,13 @@
 """`sayso doctor`: every route to a protected destination, and the ways around the gate."""
 
+import sys
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from sayso.cli.output import AsJson, emit_json, run, say
+from sayso.cli.output import emit_json, run, say
+from sayso.cli.parsing import PATH, Commands, json_option, one_of
 from sayso.home import Home
 from sayso.hosts.claude_settings import Step
 from sayso.hosts.doctor.examine import examine
@@ -14,28 +15,27 @@ from sayso.hosts.doctor.report import Level, Report, Walk
 from sayso.hosts.files import discover, identify
 from sayso.hosts.init.backups import backups
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
-def doctor(
-    host_configs: Annotated[
-        list[Path] | None, typer.Argument(help="Host configs to check, besides those that are found.")
-    ] = None,
-    level: Annotated[Level, typer.Option(help="The level of set-up to hold it to.")] = Level.LOCAL,
-    as_json: AsJson = False,
-) -> None:
+@click.argument(
+    "host_configs", nargs=-1, type=PATH, help="Host configs to check, besides those that are found."
+)
+@click.option("--level", type=one_of(Level), default=Level.LOCAL, help="The level of set-up to hold it to.")
+@json_option
+def doctor(host_configs: tuple[Path, ...], level: Level, as_json: bool) -> None:
     """Look for ways around the gate. Exits 1 if there is one."""
     home = Home.find()
     folder = Path.cwd().resolve()
     moved = [path for backup in backups(home) for path in backup.host_files if path.is_file()]
-    files = {file.path: file for file in (*discover(folder), *map(identify, [*moved, *(host_configs or ())]))}
+    files = {file.path: file for file in (*discover(folder), *map(identify, [*moved, *host_configs]))}
     report = run(examine(home, list(files.values()), folder, level))
     if as_json:
         emit_json(report)
     else:
         _print(report)
-    raise typer.Exit(1 if report.findings else 0)
+    sys.exit(1 if report.findings else 0)
 
 
 def _print(report: Report) -> None:

@@ -1,11 +1,12 @@
 """`sayso drill`: try to get past the gate, with your own config."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from sayso.cli.output import AsJson, emit_json, note, run, say
+from sayso.cli.output import emit_json, note, run, say
+from sayso.cli.parsing import PATH, Commands, json_option
 from sayso.core.errors import InvalidInput
 from sayso.core.invisible import one_line
 from sayso.core.proposal import Call
@@ -13,23 +14,31 @@ from sayso.drill.report import Drilled, Report
 from sayso.drill.samples import parse_arguments, read_samples
 from sayso.home import Home, write_private
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
+@click.argument("server", required=False, help="Only this server.")
+@click.argument("tool", required=False, help="Only this tool.")
+@click.argument("arguments", required=False, metavar="[ARGS]", help="Its arguments, as JSON.")
+@click.option("--samples", type=PATH, help="Arguments by server and tool. Default: drill.json in SAYSO_HOME.")
+@click.option("--live", is_flag=True, help="Really run each call that you gave, once.")
+@click.option("--agent", default="drill", help="Call as this agent of the config.")
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Default: drill-report.txt in SAYSO_HOME.",
+)
+@json_option
 def drill(
-    server: Annotated[str | None, typer.Argument(help="Only this server.")] = None,
-    tool: Annotated[str | None, typer.Argument(help="Only this tool.")] = None,
-    arguments: Annotated[str | None, typer.Argument(metavar="[ARGS]", help="Its arguments, as JSON.")] = None,
-    samples: Annotated[
-        Path | None, typer.Option(help="Arguments by server and tool. Default: drill.json in SAYSO_HOME.")
-    ] = None,
-    live: Annotated[bool, typer.Option("--live", help="Really run each call that you gave, once.")] = False,
-    agent: Annotated[str, typer.Option(help="Call as this agent of the config.")] = "drill",
-    report: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Default: drill-report.txt in SAYSO_HOME.")
-    ] = None,
-    as_json: AsJson = False,
+    server: str | None,
+    tool: str | None,
+    arguments: str | None,
+    samples: Path | None,
+    live: bool,
+    agent: str,
+    report: Path | None,
+    as_json: bool,
 ) -> None:
     """Try the boundary cases on your config, in a throwaway store. Exits 1 if the gate leaks."""
     from sayso.drill import running
@@ -61,7 +70,7 @@ def drill(
     _write(result, report or home.path / "drill-report.txt")
     if not (result.passed or result.failed):
         raise InvalidInput("No case could be judged.", "Name a gated call: sayso drill SERVER TOOL ARGS")
-    raise typer.Exit(1 if result.failed else 0)
+    sys.exit(1 if result.failed else 0)
 
 
 def _print(drilled: Drilled) -> None:

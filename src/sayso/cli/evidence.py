@@ -4,11 +4,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO
 
-import typer
+import click
 
 from sayso.cli.output import emit_json
+from sayso.cli.parsing import PATH
 from sayso.core.errors import InvalidInput, SaysoError
 from sayso.core.invisible import printable
 from sayso.evidence.files import new_file
@@ -17,13 +18,10 @@ from sayso.evidence.verify import Broken
 from sayso.home import Home
 from sayso.keys import Keys
 
-Output = Annotated[Path | None, typer.Option("--output", "-o", help="A new file. Default: standard output.")]
-Key = Annotated[
-    str | None,
-    typer.Option(
-        metavar="PUBLIC_KEY", help="From `sayso audit key`, or a file with it. Default: SAYSO_HOME's."
-    ),
-]
+output_option = click.option("--output", "-o", type=PATH, help="A new file. Default: standard output.")
+key_option = click.option(
+    "--key", metavar="PUBLIC_KEY", help="From `sayso audit key`, or a file with it. Default: SAYSO_HOME's."
+)
 
 
 def public_key_of(given: str | None) -> PublicKey:

@@ -2,28 +2,25 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from sayso.cli.output import emit_json, run, say
+from sayso.cli.parsing import PATH, Commands
 from sayso.config import load_config
 from sayso.home import Home
 from sayso.hosts.documents import Document, merged
 from sayso.hosts.export import claude_settings, every_tier, openai_settings
 from sayso.hosts.files import discover
 
-export = typer.Typer(no_args_is_help=True, help="Write a host's own permission settings, to match the tiers.")
-app = typer.Typer()
-app.add_typer(export, name="export")
+export = Commands("export", help="Write a host's own permission settings, to match the tiers.")
+app = Commands()
+app.add_command(export)
 
 
 @export.command()
-def claude(
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Add to this settings file, keeping what it holds.")
-    ] = None,
-) -> None:
+@click.option("--output", "-o", type=PATH, help="Add to this settings file, keeping what it holds.")
+def claude(output: Path | None) -> None:
     """Permission rules for Claude Code's settings.json."""
     home = Home.find()
     config = load_config(home)
@@ -37,9 +34,8 @@ def claude(
 
 
 @export.command()
-def openai(
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write this file.")] = None,
-) -> None:
+@click.option("--output", "-o", type=PATH, help="Write this file.")
+def openai(output: Path | None) -> None:
     """Tool filters and approval lists for the OpenAI Agents SDK."""
     home = Home.find()
     config = load_config(home)

@@ -1,29 +1,35 @@
-"""`sayso hook`. The entry point runs the hook without Typer, so this is mostly its `--help`."""
+"""`sayso hook`. The entry point runs the hook without Click, so this is mostly its `--help`."""
 
-from typing import Annotated
+import sys
 
-import typer
+import click
 
 from sayso.adapters import claude_hook
 from sayso.adapters.claude_events import SERVER
+from sayso.cli.parsing import Commands
 
-app = typer.Typer()
-group = typer.Typer(no_args_is_help=True, help="Gate a host's built-in tools.")
-app.add_typer(group, name="hook")
+app = Commands()
+group = Commands("hook", help="Gate a host's built-in tools.")
+app.add_command(group)
 
 
 @group.command()
-def claude(
-    agent: Annotated[
-        str, typer.Option(help="Without SAYSO_TOKEN, use the token that `sayso init` stored for this agent.")
-    ] = "",
-    server: Annotated[str, typer.Option(help="The caller-run server in sayso.toml.")] = SERVER,
-    wait: Annotated[
-        float, typer.Option(help="Seconds to wait for a person. Keep it 10 under the hook's timeout.")
-    ] = claude_hook.WAIT,
-) -> None:
+@click.option(
+    "--agent",
+    default="",
+    show_default=False,
+    help="Without SAYSO_TOKEN, use the token that `sayso init` stored for this agent.",
+)
+@click.option("--server", default=SERVER, help="The caller-run server in sayso.toml.")
+@click.option(
+    "--wait",
+    type=float,
+    default=claude_hook.WAIT,
+    help="Seconds to wait for a person. Keep it 10 under the hook's timeout.",
+)
+def claude(agent: str, server: str, wait: float) -> None:
     """Claude Code's hook for PreToolUse, PostToolUse and PostToolUseFailure.
 
     Reads the event from standard input, SAYSO_TOKEN, and SAYSO_URL for a gateway elsewhere.
     """
-    raise typer.Exit(claude_hook.main(["--agent", agent, "--server", server, "--wait", str(wait)]))
+    sys.exit(claude_hook.main(["--agent", agent, "--server", server, "--wait", str(wait)]))

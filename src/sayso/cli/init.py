@@ -2,13 +2,14 @@
 
 import getpass
 import shlex
+import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from sayso.cli.output import run, say
+from sayso.cli.parsing import PATH, Commands
 from sayso.core.config import Config
 from sayso.core.errors import ConfigError
 from sayso.core.people import check_name
@@ -24,21 +25,21 @@ from sayso.hosts.init.secrets import masked
 from sayso.hosts.shim import link_of
 from sayso.hosts.survey import tier_of
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
-def init(
-    host_config: Annotated[
-        Path | None, typer.Argument(help="A host's MCP config. Default: this project's and your own.")
-    ] = None,
-    yes: Annotated[
-        bool, typer.Option("--yes", "-y", help="Ask nothing. Tools that no pack sorts get the tier ask.")
-    ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the changes, and write nothing.")] = False,
-    undo: Annotated[bool, typer.Option("--undo", help="Put the host's config back.")] = False,
-    approver: Annotated[str | None, typer.Option(help="The first approver. Default: your user name.")] = None,
-) -> None:
+@click.argument(
+    "host_config",
+    required=False,
+    type=PATH,
+    help="A host's MCP config. Default: this project's and your own.",
+)
+@click.option("--yes", "-y", is_flag=True, help="Ask nothing. Tools that no pack sorts get the tier ask.")
+@click.option("--dry-run", is_flag=True, help="Show the changes, and write nothing.")
+@click.option("--undo", is_flag=True, help="Put the host's config back.")
+@click.option("--approver", help="The first approver. Default: your user name.")
+def init(host_config: Path | None, yes: bool, dry_run: bool, undo: bool, approver: str | None) -> None:
     """Put the MCP servers of Claude Code, Claude Desktop, Cursor, VS Code or Codex behind the gate."""
     home = Home.find()
     if undo:
@@ -62,7 +63,7 @@ def init(
         _finish(plan, approver or getpass.getuser())
     for entry, reason in moves.left:
         say(f"NOT GATED: {entry}. {reason}")
-    raise typer.Exit(1 if moves.left else 0)
+    sys.exit(1 if moves.left else 0)
 
 
 def _chosen_entries(files: list[HostFile], config: Config, questions: Questions) -> list[Entry]:

@@ -3,13 +3,14 @@
 import io
 import os
 import sys
+from collections.abc import Iterable
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 from sayso.core.errors import SaysoError
 
 if TYPE_CHECKING:
-    from typer import Typer
+    from click import Group
 
 # In the order of `sayso --help`.
 MODULES = {
@@ -40,7 +41,7 @@ def main() -> None:
         os.open(os.devnull, os.O_RDONLY)  # or the event loop takes descriptor 0, and aborts when it closes it
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # These two run before every tool call or commit, and importing Typer would be most of their time.
+    # These two run before every tool call or commit, so they do without Click.
     if sys.argv[1:3] == ["hook", "claude"] and "--help" not in sys.argv:
         sys.exit(import_module("sayso.adapters.claude_hook").main(sys.argv[3:]))
     words = [word for word in sys.argv[1:] if word != "--json"]
@@ -48,7 +49,7 @@ def main() -> None:
         sys.exit(import_module("sayso.cli.spec_check").check_file(words[2], as_json="--json" in sys.argv))
     try:
         wanted = [module for module, commands in MODULES.items() if typed in commands]
-        assemble(wanted or list(MODULES))(prog_name="sayso")
+        assemble(wanted or MODULES)(prog_name="sayso")
     except SaysoError as error:
         from sayso.cli.output import complain
 
@@ -56,22 +57,17 @@ def main() -> None:
         sys.exit(1)
 
 
-def assemble(modules: list[str]) -> "Typer":
-    import typer
+def assemble(modules: Iterable[str] = MODULES) -> "Group":
+    import click
 
-    def show_version(wanted: bool) -> None:
-        if wanted:
-            print(f"sayso {import_module('importlib.metadata').version('sayso')}")
-            raise typer.Exit
+    from sayso.cli.parsing import Commands
 
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-    @app.callback()
-    def sayso(
-        version: Annotated[bool, typer.Option("--version", callback=show_version, help="Print it.")] = False,
-    ) -> None:
+    @click.group(cls=Commands, context_settings={"show_default": True, "max_content_width": 110})
+    @click.version_option(package_name="sayso", message="sayso %(version)s", help="Print it.")
+    def sayso() -> None:
         """An approval gate for AI agents."""
 
     for module in modules:
-        app.add_typer(import_module(f"sayso.cli.{module}").app)
-    return app
+        for command in import_module(f"sayso.cli.{module}").app.commands.values():
+            sayso.add_command(command)
+    return sayso

@@ -1,21 +1,22 @@
 """`sayso notify`."""
 
 import asyncio
+import sys
 
-import typer
-
-from sayso.cli.output import AsJson, emit_json, table, with_engine
+from sayso.cli.output import emit_json, table, with_engine
+from sayso.cli.parsing import Commands, json_option
 from sayso.config import located, read_config_text
 from sayso.core.errors import ConfigError
 from sayso.gate.engine import Engine
 
-app = typer.Typer()
-notify = typer.Typer(help="Try out notifications.", no_args_is_help=True)
-app.add_typer(notify, name="notify")
+app = Commands()
+notify = Commands("notify", help="Try out notifications.")
+app.add_command(notify)
 
 
 @notify.command()
-def test(as_json: AsJson = False) -> None:
+@json_option
+def test(as_json: bool) -> None:
     """Send a test message to every URL and webhook in the config. Exits 1 if one fails."""
     failures = with_engine(_try_each)
     if as_json:
@@ -24,7 +25,7 @@ def test(as_json: AsJson = False) -> None:
         rows = ((name, f"failed: {why}" if why else "delivered") for name, why in failures.items())
         table(("target", "result"), rows)
     if any(failures.values()):
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 async def _try_each(engine: Engine) -> dict[str, str | None]:

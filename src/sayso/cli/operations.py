@@ -1,11 +1,10 @@
 """`sayso list`, `show`, `pause` and `unpause`."""
 
-from typing import Annotated
-
+import click
 import msgspec
-import typer
 
-from sayso.cli.output import AsJson, emit_json, existing_home, local_time, say, table, urgently, with_engine
+from sayso.cli.output import emit_json, existing_home, local_time, say, table, urgently, with_engine
+from sayso.cli.parsing import Commands, json_option, one_of
 from sayso.core.canonical import JsonObject, as_text, decode, encode
 from sayso.core.facts import text_of
 from sayso.core.operation import Dossier, Operation, StepResult
@@ -18,16 +17,15 @@ from sayso.gate.disclosure import without_sealed_answers
 from sayso.gate.engine import Engine
 from sayso.store import operations
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command("list")
-def list_operations(
-    search: Annotated[str, typer.Argument(help="Words of the agent, tool, record or arguments.")] = "",
-    state: Annotated[State | None, typer.Option(help="Only operations in this state.")] = None,
-    limit: Annotated[int, typer.Option(min=1)] = 50,
-    as_json: AsJson = False,
-) -> None:
+@click.argument("search", default="", help="Words of the agent, tool, record or arguments.")
+@click.option("--state", type=one_of(State), help="Only operations in this state.")
+@click.option("--limit", type=click.IntRange(min=1), default=50)
+@json_option
+def list_operations(search: str, state: State | None, limit: int, as_json: bool) -> None:
     """List operations, newest first."""
 
     async def work(engine: Engine) -> reviews.Page:
@@ -50,7 +48,9 @@ def _row(each: Operation) -> tuple[str, ...]:
 
 
 @app.command()
-def show(operation_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
+@click.argument("operation_id", metavar="ID")
+@json_option
+def show(operation_id: str, as_json: bool) -> None:
     """Show one operation in full."""
 
     async def work(engine: Engine) -> tuple[Dossier, str]:

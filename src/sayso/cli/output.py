@@ -3,9 +3,7 @@
 import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
-
-import typer
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sayso.core.errors import SaysoError
 from sayso.core.invisible import INVISIBLE, printable
@@ -15,7 +13,6 @@ if TYPE_CHECKING:
     from sayso.home import Home
 
 T = TypeVar("T")
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:

@@ -1,34 +1,34 @@
 """`sayso agent` and `sayso approver`."""
 
-from typing import Annotated
+import click
 
-import typer
-
-from sayso.cli.output import AsJson, emit_json, note, say, table, urgently, with_engine
+from sayso.cli.output import emit_json, note, say, table, urgently, with_engine
+from sayso.cli.parsing import Commands, json_option, one_of
 from sayso.core.canonical import JsonObject
 from sayso.core.entitlement import names_for
 from sayso.core.people import Proof
 from sayso.gate import agents, approvers, passkeys
 from sayso.gate.engine import Engine
 
-app = typer.Typer()
-agent = typer.Typer(help="Add, list and revoke agents.", no_args_is_help=True)
-approver = typer.Typer(help="Invite, list and revoke the people who decide.", no_args_is_help=True)
-app.add_typer(agent, name="agent")
-app.add_typer(approver, name="approver")
+app = Commands()
+agent = Commands("agent", help="Add, list and revoke agents.")
+approver = Commands("approver", help="Invite, list and revoke the people who decide.")
+app.add_command(agent)
+app.add_command(approver)
 
 
 @agent.command("add")
-def add_agent(
-    name: str, owner: Annotated[str | None, typer.Option(help="The approver whose agent this is.")] = None
-) -> None:
+@click.argument("name")
+@click.option("--owner", help="The approver whose agent this is.")
+def add_agent(name: str, owner: str | None) -> None:
     """Add an agent, and print its token."""
     say(with_engine(lambda engine: agents.add(engine, name, owner)))
     note(f"That is the token of {name}. It cannot be shown again.")
 
 
 @agent.command("list")
-def list_agents(as_json: AsJson = False) -> None:
+@json_option
+def list_agents(as_json: bool) -> None:
     """List agents."""
     found = with_engine(agents.listing)
     if as_json:
@@ -41,6 +41,7 @@ def list_agents(as_json: AsJson = False) -> None:
 
 
 @agent.command("revoke")
+@click.argument("name")
 def revoke_agent(name: str) -> None:
     """Revoke an agent's token. What it has asked for and not yet run goes stale."""
     urgently(lambda engine: agents.revoke(engine, name))
@@ -48,13 +49,14 @@ def revoke_agent(name: str) -> None:
 
 
 @approver.command()
-def invite(
-    name: str,
-    proof: Annotated[
-        Proof,
-        typer.Option(help="With session proof they need no passkey, and cannot approve strict actions."),
-    ] = Proof.PASSKEY,
-) -> None:
+@click.argument("name")
+@click.option(
+    "--proof",
+    type=one_of(Proof),
+    default=Proof.PASSKEY,
+    help="With session proof they need no passkey, and cannot approve strict actions.",
+)
+def invite(name: str, proof: Proof) -> None:
     """Print a link with which one person can enrol, once."""
     say(with_engine(lambda engine: approvers.invite(engine, name, proof)))
     minutes = approvers.INVITATION_LIFE // 60
@@ -62,7 +64,8 @@ def invite(
 
 
 @approver.command("list")
-def list_approvers(as_json: AsJson = False) -> None:
+@json_option
+def list_approvers(as_json: bool) -> None:
     """List approvers and their passkeys."""
 
     async def describe(engine: Engine) -> list[JsonObject]:
@@ -97,10 +100,9 @@ def _status(person: JsonObject) -> str:
 
 
 @approver.command("revoke")
-def revoke_approver(
-    name: str,
-    passkey: Annotated[str | None, typer.Option(help="Revoke only the passkey with this id.")] = None,
-) -> None:
+@click.argument("name")
+@click.option("--passkey", help="Revoke only the passkey with this id.")
+def revoke_approver(name: str, passkey: str | None) -> None:
     """Revoke a person, or one of their passkeys. Their unspent approvals are void."""
     urgently(
         lambda engine: passkeys.revoke(engine, name, passkey) if passkey else approvers.revoke(engine, name)

@@ -1,11 +1,11 @@
 """`sayso explain`, `replay` and `stats`: what a policy does, and what it costs people."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from sayso.cli.output import AsJson, emit_json, say, table, with_engine
+from sayso.cli.output import emit_json, say, table, with_engine
+from sayso.cli.parsing import Commands, json_option
 from sayso.config import parse_config, read_text
 from sayso.core.proposal import Call
 from sayso.core.states import Tier
@@ -14,17 +14,16 @@ from sayso.gate import explaining, stats
 from sayso.gate.engine import Engine
 from sayso.gate.explaining import Explanation, Replay
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
-def explain(
-    server: str,
-    tool: str,
-    arguments: Annotated[str, typer.Argument(metavar="ARGS", help="A JSON object.")] = "{}",
-    agent: Annotated[str, typer.Option(help="Judge it as this agent's call.")] = "",
-    as_json: AsJson = False,
-) -> None:
+@click.argument("server")
+@click.argument("tool")
+@click.argument("arguments", default="{}", metavar="[ARGS]", help="A JSON object.")
+@click.option("--agent", default="", show_default=False, help="Judge it as this agent's call.")
+@json_option
+def explain(server: str, tool: str, arguments: str, agent: str, as_json: bool) -> None:
     """Say which tier a call would get, and why. Nothing is sent or stored."""
     call = Call(server, tool, parse_arguments(arguments))
     found = with_engine(lambda engine: explaining.explain(engine, agent, call))
@@ -50,11 +49,14 @@ def _consequence(found: Explanation) -> str:
 
 
 @app.command()
-def replay(
-    draft: Annotated[Path, typer.Argument(help="A draft of sayso.toml.", exists=True, dir_okay=False)],
-    limit: Annotated[int, typer.Option(min=1, help="How many audit entries to go back.")] = 100_000,
-    as_json: AsJson = False,
-) -> None:
+@click.argument(
+    "draft", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A draft of sayso.toml."
+)
+@click.option(
+    "--limit", type=click.IntRange(min=1), default=100_000, help="How many audit entries to go back."
+)
+@json_option
+def replay(draft: Path, limit: int, as_json: bool) -> None:
     """Run a draft policy over recorded calls, and list what would change."""
 
     async def work(engine: Engine) -> Replay:
@@ -71,7 +73,9 @@ def replay(
 
 
 @app.command("stats")
-def show_stats(days: Annotated[int, typer.Option(min=1, max=3650)] = 30, as_json: AsJson = False) -> None:
+@click.option("--days", type=click.IntRange(min=1, max=3650), default=30)
+@json_option
+def show_stats(days: int, as_json: bool) -> None:
     """Show how often people are asked, how often they say no, and how long they look."""
     found = with_engine(lambda engine: stats.fatigue(engine, days))
     if as_json:

@@ -2,13 +2,20 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
 
+import click
 import msgspec
-import typer
 
-from sayso.cli.evidence import Key, Output, destination, faults_as_json, public_key_of, write_out
-from sayso.cli.output import AsJson, emit_json, local_time, say, with_engine
+from sayso.cli.evidence import (
+    destination,
+    faults_as_json,
+    key_option,
+    output_option,
+    public_key_of,
+    write_out,
+)
+from sayso.cli.output import emit_json, local_time, say, with_engine
+from sayso.cli.parsing import PATH, Commands, json_option
 from sayso.core.canonical import as_text, encode
 from sayso.core.invisible import one_line
 from sayso.core.people import Proof
@@ -16,15 +23,16 @@ from sayso.evidence import issuing, receipts
 from sayso.evidence.receipts import Receipt
 from sayso.evidence.signing import read_file
 
-app = typer.Typer()
-receipt_app = typer.Typer(help="Export and verify receipts.", no_args_is_help=True)
-app.add_typer(receipt_app, name="receipt")
+app = Commands()
+receipt_app = Commands("receipt", help="Export and verify receipts.")
+app.add_command(receipt_app)
 
 
 @receipt_app.command("export")
-def export_receipt(
-    operation_id: Annotated[str, typer.Argument(metavar="ID")], output: Output = None, as_json: AsJson = False
-) -> None:
+@click.argument("operation_id", metavar="ID")
+@output_option
+@json_option
+def export_receipt(operation_id: str, output: Path | None, as_json: bool) -> None:
     """Write an operation's receipt as one signed file."""
     receipt = with_engine(lambda engine: issuing.issue(engine, operation_id))
     with destination(output) as file:
@@ -36,7 +44,10 @@ def export_receipt(
 
 
 @receipt_app.command("verify")
-def verify_receipt(file: Path, key: Key = None, as_json: AsJson = False) -> None:
+@click.argument("file", type=PATH)
+@key_option
+@json_option
+def verify_receipt(file: Path, key: str | None, as_json: bool) -> None:
     """Check a receipt offline. Exits 1 on a fault."""
     with faults_as_json(as_json):
         public_key = public_key_of(key)

@@ -1,19 +1,17 @@
 """`sayso serve`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from sayso.cli.output import run
+from sayso.cli.parsing import Commands
 from sayso.home import Home
 
-app = typer.Typer()
+app = Commands()
 
 
 @app.command()
-def serve(
-    json_logs: Annotated[bool, typer.Option("--json-logs", help="Log one JSON object a line.")] = False,
-) -> None:
+@click.option("--json-logs", is_flag=True, help="Log one JSON object a line.")
+def serve(json_logs: bool) -> None:
     """Run the gateway."""
     from sayso.logs import log_to_stderr
     from sayso.serve import serve

@@ -1,10 +1,11 @@
 """`sayso server`: the gateway's own sign-in to upstreams that use OAuth."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from sayso.cli.output import run, say, with_engine
+from sayso.cli.parsing import Commands
 from sayso.config import load_config, resolve_server
 from sayso.core.errors import ConfigError, NotFound
 from sayso.gate.standing import void_for_server
@@ -13,21 +14,19 @@ from sayso.home import Home
 if TYPE_CHECKING:
     from sayso.destinations.mcp.oauth import Credentials
 
-app = typer.Typer()
-server = typer.Typer(help="Sign the gateway in to servers that use OAuth.", no_args_is_help=True)
-app.add_typer(server, name="server")
+app = Commands()
+server = Commands("server", help="Sign the gateway in to servers that use OAuth.")
+app.add_command(server)
 
-Name = Annotated[str, typer.Argument(help="The server's name in sayso.toml.")]
+name_argument = click.argument("name", help="The server's name in sayso.toml.")
 
 
 @server.command()
-def login(
-    name: Name,
-    redirect_uri: Annotated[
-        str | None,
-        typer.Option(help="A fixed loopback address to return to, such as http://127.0.0.1:8471/callback."),
-    ] = None,
-) -> None:
+@name_argument
+@click.option(
+    "--redirect-uri", help="A fixed loopback address to return to, such as http://127.0.0.1:8471/callback."
+)
+def login(name: str, redirect_uri: str | None) -> None:
     """Sign in through the browser. Every agent then uses this account on that server."""
     issuer = run(_credentials(name).log_in(redirect_uri))
     say(f"Signed in to {name} through {issuer}.")
@@ -37,7 +36,8 @@ def login(
 
 
 @server.command()
-def logout(name: Name) -> None:
+@name_argument
+def logout(name: str) -> None:
     """Delete the server's tokens, and ask their issuer to revoke them."""
     revoked = run(_credentials(name).log_out())
     say(f"Signed out of {name}." if revoked else f"No tokens for {name} are left here. None were revoked.")

@@ -1,11 +1,13 @@
 """`sayso spec`: the gate before an agent builds."""
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from sayso.cli.output import AsJson, emit_json, note, say
+from sayso.cli.output import emit_json, note, say
+from sayso.cli.parsing import Commands, json_option
 from sayso.core.errors import InvalidInput
 from sayso.core.invisible import one_line
 
@@ -14,27 +16,28 @@ if TYPE_CHECKING:
     from sayso.grading.running import Run
     from sayso.specs.evidence import Command
 
-app = typer.Typer()
-spec = typer.Typer(help="Check, authorize and verify what an agent builds from.", no_args_is_help=True)
-app.add_typer(spec, name="spec")
+app = Commands()
+spec = Commands("spec", help="Check, authorize and verify what an agent builds from.")
+app.add_command(spec)
 
-File = Annotated[str, typer.Argument(help="The spec, such as intent.md.")]
+file_argument = click.argument("file", help="The spec, such as intent.md.")
 
 
 @spec.command()
-def check(file: File, as_json: AsJson = False) -> None:
+@file_argument
+@json_option
+def check(file: str, as_json: bool) -> None:
     """Say whether a spec is ready to build from. Exits 0 if ready, 1 if not, 2 if unreadable."""
     from sayso.cli.spec_check import check_file
 
-    raise typer.Exit(check_file(file, as_json=as_json))
+    sys.exit(check_file(file, as_json=as_json))
 
 
 @spec.command()
-def submit(
-    file: File,
-    reason: Annotated[str, typer.Option(help="What changed, for the person who decides.")] = "",
-    as_json: AsJson = False,
-) -> None:
+@file_argument
+@click.option("--reason", default="", show_default=False, help="What changed, for the person who decides.")
+@json_option
+def submit(file: str, reason: str, as_json: bool) -> None:
     """Ask a person to authorize this revision. Exits 1 if they have just rejected it."""
     from sayso.authorizing.shapes import SpecState, Submission
     from sayso.cli.spec_gateway import ask, read
@@ -42,25 +45,26 @@ def submit(
     found = read(file, as_json=as_json)
     standing = ask(Submission(found.text or "", found.path, found.project, _typed(reason)))
     _report(standing, as_json)
-    raise typer.Exit(standing.state is SpecState.REJECTED)
+    sys.exit(standing.state is SpecState.REJECTED)
 
 
 @spec.command()
-def status(file: File, as_json: AsJson = False) -> None:
+@file_argument
+@json_option
+def status(file: str, as_json: bool) -> None:
     """Exit 0 only if this very content is authorized, and the policy backs the tools that it names."""
     from sayso.cli.spec_gateway import ask, read
 
     standing = ask(read(file, as_json=as_json))
     _report(standing, as_json)
-    raise typer.Exit(not (standing.authorized and all(control.backed for control in standing.controls)))
+    sys.exit(not (standing.authorized and all(control.backed for control in standing.controls)))
 
 
 @spec.command("request-change")
-def request_change(
-    file: File,
-    request: Annotated[str, typer.Argument(help="What should change, or what is undecided.")],
-    as_json: AsJson = False,
-) -> None:
+@file_argument
+@click.argument("request", help="What should change, or what is undecided.")
+@json_option
+def request_change(file: str, request: str, as_json: bool) -> None:
     """Raise a change request on a submitted spec. Only a person can close it, on the spec's page."""
     from sayso.authorizing.shapes import NewChange
     from sayso.cli.spec_gateway import ask, read
@@ -69,12 +73,11 @@ def request_change(
 
 
 @spec.command()
-def verify(
-    file: File,
-    base: Annotated[str, typer.Option(help="The git ref that the change started from, such as main.")],
-    timeout: Annotated[str, typer.Option(help="How long each command may take.")] = "10m",
-    as_json: AsJson = False,
-) -> None:
+@file_argument
+@click.option("--base", required=True, help="The git ref that the change started from, such as main.")
+@click.option("--timeout", default="10m", help="How long each command may take.")
+@json_option
+def verify(file: str, base: str, timeout: str, as_json: bool) -> None:
     """Grade a change against the authorized revision, as Markdown. Exits 1 if anything fails."""
     from sayso.cli.spec_gateway import ask, read
     from sayso.core.config import Duration
@@ -97,7 +100,7 @@ def verify(
         emit_json(graded)
     else:
         say(report.markdown(graded))
-    raise typer.Exit(not graded.passed)
+    sys.exit(not graded.passed)
 
 
 def _typed(text: str) -> str:

@@ -1,7 +1,6 @@
 """The work of `sayso spec check`.
 
-It runs on every commit and Typer's import would be half of its time, so nothing here imports Typer,
-and that rules out `cli.output` too.
+It runs on every commit, so it imports neither Click nor `cli.output`.
 """
 
 import json

@@ -1,10 +1,9 @@
 """How `sayso spec` reaches the gate: over REST with SAYSO_URL, and otherwise in the store on this host."""
 
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import typer
 
 from sayso.authorizing import reading
 from sayso.authorizing.shapes import Lookup, NewChange, SpecStatus, Submission
@@ -28,7 +27,7 @@ def read(file: str, *, as_json: bool) -> Lookup:
         reading.read(text := read_spec_file(Path(file)))
     except (InvalidInput, TooLarge) as error:
         report_unreadable(file, error, as_json=as_json)
-        raise typer.Exit(UNREADABLE) from None
+        sys.exit(UNREADABLE)
     project, path = locate(Path(file))
     return Lookup(text, path, project)
 

@@ -2,12 +2,12 @@
 
 import asyncio
 from difflib import unified_diff
-from typing import Annotated
 
+import click
 import msgspec
-import typer
 
-from sayso.cli.output import AsJson, emit_json, note, say, table, with_engine
+from sayso.cli.output import emit_json, note, say, table, with_engine
+from sayso.cli.parsing import Commands, json_option
 from sayso.core.canonical import Json, JsonObject, canonical
 from sayso.core.errors import SaysoError
 from sayso.gate import tools
@@ -15,13 +15,13 @@ from sayso.gate.engine import Engine
 from sayso.gate.servers import Server
 from sayso.gate.tools import Change, Drift
 
-app = typer.Typer()
-group = typer.Typer()
-app.add_typer(group, name="tools")
+app = Commands()
 
 
-@group.callback(invoke_without_command=True)
-def show(context: typer.Context, as_json: AsJson = False) -> None:
+@app.group("tools", invoke_without_command=True)
+@click.pass_context
+@json_option
+def show(context: click.Context, as_json: bool) -> None:
     """List every tool with its tier, and show what has changed since it was pinned."""
     if context.invoked_subcommand:
         return
@@ -35,11 +35,10 @@ def show(context: typer.Context, as_json: AsJson = False) -> None:
         say(f"To accept it: sayso tools accept {change.server} {change.tool}".rstrip())
 
 
-@group.command()
-def accept(
-    server: str,
-    tool: Annotated[str | None, typer.Argument(help="Without it, all of the server's changes.")] = None,
-) -> None:
+@show.command()
+@click.argument("server")
+@click.argument("tool", required=False, help="Without it, all of the server's changes.")
+def accept(server: str, tool: str | None) -> None:
     """Accept changed definitions, so that agents get those tools again."""
 
     async def work(engine: Engine) -> list[Drift]:

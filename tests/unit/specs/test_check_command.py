@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from sayso.cli.spec import app
 
@@ -61,6 +61,6 @@ def test_a_spec_cannot_drive_the_terminal(run):
     assert not set("\x1b\x07\u202e") & set(result.stdout)
 
 
-def test_the_check_starts_without_typer():
-    code = "import sys, sayso.cli.spec_check; sys.exit('typer' in sys.modules)"
+def test_the_check_starts_without_click():
+    code = "import sys, sayso.cli.spec_check; sys.exit('click' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

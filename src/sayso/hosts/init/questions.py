@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import typer
+import click
 
 from sayso.core.config import ToolConfig
 from sayso.core.errors import ConfigError
@@ -27,10 +27,10 @@ class Questions:
     variables: dict[str, str] = field(default_factory=dict)  # those that were looked up, any of them secret
 
     def agree(self, question: str) -> bool:
-        return self.unattended or typer.confirm(printable(question), default=True)
+        return self.unattended or click.confirm(printable(question), default=True)
 
     def text(self, question: str, default: str) -> str:
-        return default if self.unattended else str(typer.prompt(question, default=default))
+        return default if self.unattended else str(click.prompt(question, default=default))
 
     def variable(self, name: str, default: str | None) -> str:
         value = self.variables.get(name, os.environ.get(name, self.home.stored_variables().get(name)))
@@ -38,7 +38,7 @@ class Questions:
             return default
         if value is None and not self.unattended:
             question = f"Value of {name} (hidden; leave empty to skip this server)"
-            value = typer.prompt(question, default="", hide_input=True, show_default=False) or None
+            value = click.prompt(question, default="", hide_input=True, show_default=False) or None
         if value is None:
             raise ConfigError(f"It needs {name}, which is not set.", "Export it and run `sayso init` again.")
         self.variables[name] = value
@@ -49,33 +49,33 @@ class Questions:
             return {tool.name: ToolConfig(tier=Tier.ASK) for tool in tools}
         chosen = {}
         if reads := [tool for tool in tools if tool.suggestion is Tier.AUTO]:
-            typer.echo(f"\nBy {server}'s own account, these tools only read:")
+            click.echo(f"\nBy {server}'s own account, these tools only read:")
             for tool in reads:
-                typer.echo(f"  {_describe(tool)}")
+                click.echo(f"  {_describe(tool)}")
             if self.agree("Let them all pass without asking?"):
                 chosen = {tool.name: ToolConfig(tier=Tier.AUTO) for tool in reads}
         if rest := [tool for tool in tools if tool.name not in chosen]:
-            typer.echo(f"\nSort the tools of {server}:\n{_TIERS}")
+            click.echo(f"\nSort the tools of {server}:\n{_TIERS}")
         return chosen | {tool.name: _sort(tool) for tool in rest}
 
 
 def _sort(tool: Tool) -> ToolConfig:
-    typer.echo(f"\n{_describe(tool)}")
+    click.echo(f"\n{_describe(tool)}")
     question = f"What happens if this call is wrong? ({', '.join(Tier)})"
-    tier = typer.prompt(question, default=tool.suggestion.value, value_proc=_tier)
+    tier = click.prompt(question, default=tool.suggestion.value, value_proc=_tier)
     if tier is not Tier.STRICT or not tool.required:
         return ToolConfig(tier=tier)
 
     def arguments(answer: str) -> tuple[str, ...]:
         names = tuple(answer.replace(",", " ").split())
         if set(names) - set(tool.required):
-            raise typer.BadParameter(printable(f"Choose from {', '.join(tool.required)}."))
+            raise click.BadParameter(printable(f"Choose from {', '.join(tool.required)}."))
         return names
 
     question = printable(f"Which values must the approver type out? ({', '.join(tool.required)})")
     weighty = [name for name in tool.required if name.lower() in ("amount", "total", "to", "recipient")]
     suggested = printable(", ".join(weighty or tool.required[:1]))
-    confirm = typer.prompt(question, default=suggested, value_proc=arguments)
+    confirm = click.prompt(question, default=suggested, value_proc=arguments)
     return ToolConfig(tier=tier, confirm=confirm)
 
 
@@ -83,7 +83,7 @@ def _tier(answer: str) -> Tier:
     try:
         return Tier(answer.strip().lower())
     except ValueError:
-        raise typer.BadParameter(f"Answer one of {', '.join(Tier)}.") from None
+        raise click.BadParameter(f"Answer one of {', '.join(Tier)}.") from None
 
 
 def _describe(tool: Tool) -> str:

@@ -1,0 +1,35 @@
+"""What the commands' declarations share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+import click
+
+_INTERRUPTED = 130
+
+PATH = click.Path(path_type=Path)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def one_of(choices: type[StrEnum]) -> click.Choice[StrEnum]:
+    """Click goes by the members' names, which are their values in capitals."""
+    return click.Choice(choices, case_sensitive=False)
+
+
+class Commands(click.Group):
+    """Its help lists the commands as they were declared, and cuts no summary short."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary_of(command)) for name, command in self.commands.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # Click would exit 1, which means a finding
+            ctx.exit(_INTERRUPTED)
+
+
+def summary_of(command: click.Command) -> str:
+    return " ".join((command.help or "").split("\n\n")[0].split())
