@@ -1,5 +1,7 @@
 """The entry point. It imports only the module of the command that was typed, so commands start fast."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -36,6 +38,9 @@ MODULES = {
 
 
 def main() -> None:
+    # Most of a command's life is imports, which leave nothing to collect, then or on the way out.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     typed = sys.argv[1] if len(sys.argv) > 1 else ""
     if sys.stdin is None:
         os.open(os.devnull, os.O_RDONLY)  # or the event loop takes descriptor 0, and aborts when it closes it
