@@ -14,7 +14,7 @@ from sayso.cli.evidence import (
     public_key_of,
     write_out,
 )
-from sayso.cli.output import emit_json, existing_home, run, say, with_engine
+from sayso.cli.output import emit_json, run, say, with_engine
 from sayso.cli.parsing import PATH, Commands, json_option, one_of
 from sayso.cli.progress import progress_bar
 from sayso.config import load_config
@@ -144,7 +144,6 @@ def print_key(as_json: bool) -> None:
     async def work(engine: Engine) -> PublicKey:
         return PublicKey.of(engine.keys)
 
-    existing_home()
     key = with_engine(work)
     if as_json:
         emit_json({"key": str(key), "key_id": key.id})

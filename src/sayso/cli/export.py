@@ -5,10 +5,9 @@ from pathlib import Path
 
 import click
 
-from sayso.cli.output import emit_json, run, say
+from sayso.cli.output import emit_json, existing_home, run, say
 from sayso.cli.parsing import PATH, Commands
 from sayso.config import load_config
-from sayso.home import Home
 from sayso.hosts.documents import Document, merged
 from sayso.hosts.export import claude_settings, every_tier, openai_settings
 from sayso.hosts.files import discover
@@ -22,7 +21,7 @@ app.add_command(export)
 @click.option("--output", "-o", type=PATH, help="Add to this settings file, keeping what it holds.")
 def claude(output: Path | None) -> None:
     """Permission rules for Claude Code's settings.json."""
-    home = Home.find()
+    home = existing_home()
     config = load_config(home)
     settings = claude_settings(home, config, run(every_tier(home, config)), discover(Path.cwd()))
     if output is None:
@@ -37,7 +36,7 @@ def claude(output: Path | None) -> None:
 @click.option("--output", "-o", type=PATH, help="Write this file.")
 def openai(output: Path | None) -> None:
     """Tool filters and approval lists for the OpenAI Agents SDK."""
-    home = Home.find()
+    home = existing_home()
     config = load_config(home)
     settings = openai_settings(config, run(every_tier(home, config)))
     if output is None:

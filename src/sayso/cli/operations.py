@@ -123,6 +123,5 @@ def pause() -> None:
 @app.command()
 def unpause() -> None:
     """Let dispatches go on."""
-    existing_home()
     with_engine(lambda engine: switch.set_paused(engine, False))
     say("Running. Approved operations that have not expired will now be sent.")

@@ -25,12 +25,19 @@ def run(work: Coroutine[Any, Any, T]) -> T:
     return uvloop.run(work)
 
 
-def with_engine(work: Callable[["Engine"], Awaitable[T]], config_text: str | None = None) -> T:
-    """Work on the store itself, so that it does not matter whether the gateway is running."""
+def with_engine(
+    work: Callable[["Engine"], Awaitable[T]], config_text: str | None = None, *, sets_up: bool = False
+) -> T:
+    """Work on the store itself, so that it does not matter whether the gateway is running.
+
+    Only a command that `sets_up` a gateway may find none in SAYSO_HOME.
+    """
     from sayso.assembly import open_engine
 
+    home = None if sets_up else existing_home()
+
     async def opened() -> T:
-        async with open_engine(text=config_text) as engine:
+        async with open_engine(home, text=config_text) as engine:
             return await work(engine)
 
     return run(opened())
@@ -41,11 +48,10 @@ def urgently(work: Callable[["Engine"], Awaitable[T]]) -> T:
     from sayso.config.load import gateway_table, read_config_text
     from sayso.core.errors import ConfigError
 
-    home = existing_home()
     try:
         return with_engine(work)
     except ConfigError as mistake:
-        if (table := gateway_table(read_config_text(home))) is None:
+        if (table := gateway_table(read_config_text(existing_home()))) is None:
             raise
         result = with_engine(work, table)
         note(f"The config has a mistake. {mistake}")

@@ -22,7 +22,7 @@ app.add_command(approver)
 @click.option("--owner", help="The approver whose agent this is.")
 def add_agent(name: str, owner: str | None) -> None:
     """Add an agent, and print its token."""
-    say(with_engine(lambda engine: agents.add(engine, name, owner)))
+    say(with_engine(lambda engine: agents.add(engine, name, owner), sets_up=True))
     note(f"That is the token of {name}. It cannot be shown again.")
 
 
@@ -58,7 +58,7 @@ def revoke_agent(name: str) -> None:
 )
 def invite(name: str, proof: Proof) -> None:
     """Print a link with which one person can enrol, once."""
-    say(with_engine(lambda engine: approvers.invite(engine, name, proof)))
+    say(with_engine(lambda engine: approvers.invite(engine, name, proof), sets_up=True))
     minutes = approvers.INVITATION_LIFE // 60
     note(f"Give this link to {name}, and keep it away from agents. It works once, within {minutes} minutes.")
 
