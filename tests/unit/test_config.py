@@ -32,6 +32,10 @@ def compiled(text, folder):
         ('rules = [{ when = "true", tier = "auto" }]', "rules only tighten"),
         ('budget = { max = 1, per = "1d" }', "needs `auto_when`"),
         ('backup = ["deputy"]', "`escalate_after`, which is not set"),
+        ('confirm = ["amount"]', "refund.confirm: only a strict call is confirmed"),
+        ('rules = [{ when = "true", confirm = ["amount"] }]', "rules[0].confirm: only a strict call"),
+        ('quorum = 2\ntier = "auto"', "refund.quorum: nobody is ever asked"),
+        ('quorum = 2\ntier = "auto"\nrules = [{ when = "true", tier = "deny" }]', "nobody is ever asked"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(tmp_path, line, complaint):
@@ -39,6 +43,20 @@ def test_a_mistake_is_named_with_its_line(tmp_path, line, complaint):
         compiled(f"{SERVER}{line}\ntitle = 'Refund'\n", tmp_path)
     assert str(caught.value).startswith("sayso.toml, line 7: servers.shop.tools.refund")
     assert complaint in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        'confirm = ["amount"]\nrules = [{ when = "args.amount > 9", tier = "strict" }]',
+        'tier = "strict"\nrules = [{ when = "args.amount > 9", confirm = ["amount"] }]',
+        'tier = "auto"\nquorum = 2\nrules = [{ when = "args.amount > 9" }]',
+        'tier = "auto"\nquorum = 2\nbudget = { sum = "args.amount", max = 9, per = "1d" }',
+        'tier = "deny"\nquorum = 2\nconfirm = ["amount"]',
+    ],
+)
+def test_a_demand_loads_where_some_call_can_meet_it_or_the_tool_is_shut_off(tmp_path, lines):
+    assert "amount" in compiled(f"{SERVER}{lines}\n", tmp_path)["shop"].tool("refund").named
 
 
 def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):

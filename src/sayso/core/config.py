@@ -97,6 +97,17 @@ class ToolConfig(Section, frozen=True):
     requires_spec: bool | str = False
     schema: dict[str, Any] | None = None
 
+    @property
+    def probes(self) -> tuple[ProbeConfig, ...]:
+        return (self.probe,) if isinstance(self.probe, ProbeConfig) else self.probe
+
+    @property
+    def may_wait(self) -> bool:
+        """Whether some call of it can come to wait for a person."""
+        if self.tier is Tier.AUTO:
+            return bool(self.budget) or any(rule.tier is not Tier.DENY for rule in self.rules)
+        return self.tier is not Tier.DENY
+
 
 class ResourceRuleConfig(Section, frozen=True):
     when: str

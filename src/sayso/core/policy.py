@@ -111,7 +111,6 @@ class _ToolCompiler:
         self._name(config.confirm, "confirm")
         self._name(config.secret, "secret")
         records = (config.record,) if isinstance(config.record, str) else config.record
-        probes = (config.probe,) if isinstance(config.probe, ProbeConfig) else config.probe
         budget_sum = config.budget and config.budget.sum
         policy = ToolPolicy(
             config,
@@ -120,7 +119,7 @@ class _ToolCompiler:
             auto_when=self._cel(config.auto_when, _CALL, "auto_when") if config.auto_when else None,
             budget_sum=self._cel(budget_sum, _CALL, "budget", "sum") if budget_sum else None,
             records=tuple(self._cel(source, _CALL, "record") for source in records),
-            probes=self._probes(probes),
+            probes=self._probes(config.probes),
             after=self._each(config.after, _PROBED, "after"),
             preconditions=self._each(config.preconditions, _PROBED, "preconditions"),
             done=self._cel(config.done, (*_PROBED, "before"), "done") if config.done else None,
@@ -179,6 +178,18 @@ def _contradictions(config: ToolConfig) -> Iterator[tuple[ConfigPlace, str]]:
     for index, rule in enumerate(config.rules):
         if rule.tier is Tier.AUTO:
             yield ("rules", index, "tier"), "rules only tighten; to let small calls through, use `auto_when`."
+    if config.tier is not Tier.DENY:  # shutting a tool off must never take a second edit
+        yield from _unreachable_demands(config)
+
+
+def _unreachable_demands(config: ToolConfig) -> Iterator[tuple[ConfigPlace, str]]:
+    if Tier.STRICT not in (config.tier, *(rule.tier for rule in config.rules)):
+        cause = 'only a strict call is confirmed, and neither the tool nor a rule has tier = "strict".'
+        if config.confirm:
+            yield ("confirm",), cause
+        yield from ((("rules", n, "confirm"), cause) for n, rule in enumerate(config.rules) if rule.confirm)
+    if config.quorum > 1 and not config.may_wait:
+        yield ("quorum",), 'nobody is ever asked: the tier is "auto", and no rule or budget holds a call.'
 
 
 _UNLISTED = ToolPolicy(ToolConfig(), Requirement(Tier.ASK))
