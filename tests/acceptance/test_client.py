@@ -167,6 +167,22 @@ def test_a_tool_that_the_gateway_runs_cannot_be_guarded(site, client):
         client.guard("shop", "get")(lambda booking: pytest.fail("it ran"))("B1")
 
 
+def test_a_wait_may_be_written_as_in_the_config(site, client, guarded):
+    pay, ran = guarded(wait="10ms")
+    with pytest.raises(sayso.Pending) as paused:
+        pay(5)
+    assert client.wait(paused.value.operation, "10ms").state == "awaiting"
+    site.approve(paused.value.operation.id)
+    assert pay(5) == {"paid": 5}
+    assert ran == [(5, "ann")]
+
+
+@pytest.mark.parametrize("wait", ["soon", "10", float("nan"), [1]])
+def test_a_wait_that_is_no_duration_is_refused_where_it_is_written(client, wait):
+    with pytest.raises(errors.InvalidInput, match=r"`wait`: .* is not a duration"):
+        client.guard("office", wait=wait)
+
+
 def test_one_saved_state_resumed_twice_runs_once(site, guarded):
     pay, ran = guarded(key=lambda _: "call-1", wait=0)
     with pytest.raises(sayso.Pending) as paused:

@@ -22,6 +22,7 @@ from sayso.adapters.claude_events import SERVER, Hooks, failure
 from sayso.adapters.claude_servers import goes_through
 from sayso.client import AsyncClient
 from sayso.client.base import BaseClient, OnPending, announce
+from sayso.client.values import seconds
 from sayso.core.errors import Unavailable
 
 log = logging.getLogger("sayso")
@@ -34,23 +35,23 @@ def with_sayso(
     client: BaseClient | None = None,
     *,
     server: str = SERVER,
-    wait: float = 600,
+    wait: float | str = 600,
     on_pending: OnPending | None = announce,
 ) -> ClaudeAgentOptions:
     """A copy of the options in which every tool call, a subagent's too, passes the gate.
 
-    A call waits `wait` seconds for a person. Then it is denied with the link, and the approval is there
+    A call waits as long as `wait` for a person. Then it is denied with the link, and the approval is there
     for the same call when it is made again, by this process or a later one.
     """
-    options = options or ClaudeAgentOptions()
+    options, limit = options or ClaudeAgentOptions(), seconds(wait, "wait")
     flow = (client or AsyncClient()).flow(blocking=False)
     given = options.mcp_servers if isinstance(options.mcp_servers, dict) else Path(options.mcp_servers)
     is_gated_already = partial(goes_through, flow.url, given=given)
-    hooks = Hooks(flow, server, wait, on_pending, is_gated_already, asyncio.to_thread)
+    hooks = Hooks(flow, server, limit, on_pending, is_gated_already, asyncio.to_thread)
 
     async def before(event: HookInput, use: str | None, context: HookContext) -> HookJSONOutput:
         try:
-            async with asyncio.timeout(wait + _MARGIN):
+            async with asyncio.timeout(limit + _MARGIN):
                 answer = await hooks.before(event)
         except TimeoutError:
             answer = failure(Unavailable("The gateway did not answer in time."))
@@ -66,7 +67,7 @@ def with_sayso(
         return {}
 
     merged = dict(options.hooks or {})
-    gate = HookMatcher(hooks=[before], timeout=wait + 2 * _MARGIN, on_failure="block")
+    gate = HookMatcher(hooks=[before], timeout=limit + 2 * _MARGIN, on_failure="block")
     merged["PreToolUse"] = [*merged.get("PreToolUse", ()), gate]
     for name in ("PostToolUse", "PostToolUseFailure"):
         merged[name] = [*merged.get(name, ()), HookMatcher(hooks=[after])]

@@ -9,8 +9,9 @@ from typing import Any, TypedDict, Unpack
 from sayso.adapters.tool_call import ToolCall
 from sayso.client import AlreadyRan, AsyncClient, NotDone, NothingHappened, Pending, Permit, Status
 from sayso.client.async_client import settled
-from sayso.client.base import Arguments, BaseClient, OnPending, announce
+from sayso.client.base import Arguments, BaseClient, OnPending, Wait, announce
 from sayso.client.errors import not_done
+from sayso.client.values import seconds
 from sayso.core.canonical import JsonObject, encode
 from sayso.core.errors import ConfigError, SaysoError, Unavailable
 from sayso.core.states import State
@@ -23,7 +24,7 @@ Run = Callable[[Arguments | None, Status | None], Awaitable[Any]]
 
 
 class Options(TypedDict, total=False):
-    wait: float | None  # seconds until the framework pauses; None waits in place
+    wait: Wait  # until the framework pauses; None waits in place
     on_pending: OnPending | None
     ungated: Collection[str]  # tools that Sayso cannot gate, and that may be used all the same
 
@@ -61,7 +62,7 @@ class ToolGate:
             raise ConfigError("The adapter needs the name of a server that has `caller = true`.")
         for name in options.keys() - Options.__annotations__.keys():
             raise ConfigError(f"There is no option {name!r}.", "There are wait, on_pending and ungated.")
-        self.wait = options.get("wait")
+        self.wait = None if (wait := options.get("wait")) is None else seconds(wait, "wait")
         self._server, self.client = server, client or AsyncClient()
         self._on_pending = options.get("on_pending", announce)
         ungated = options.get("ungated", ())

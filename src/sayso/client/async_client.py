@@ -1,6 +1,5 @@
 """The client's logic. `Client` runs these same coroutines on a blocking transport."""
 
-import math
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -9,10 +8,10 @@ from types import CoroutineType
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 from urllib.parse import quote, urlencode
 
-from sayso.client.base import Arguments, Asking, BaseClient, Permit, announce
+from sayso.client.base import Arguments, Asking, BaseClient, Permit, Wait, announce
 from sayso.client.errors import AlreadyRan, NotDone, not_done, verdict_on
 from sayso.client.line import Line
-from sayso.client.values import recordable, to_json
+from sayso.client.values import recordable, deadline, to_json
 from sayso.core.canonical import Json, JsonObject, encode
 from sayso.core.errors import Conflict, InvalidInput, SaysoError, TooLarge
 from sayso.core.failures import NothingHappened
@@ -123,9 +122,9 @@ class AsyncClient(BaseClient):
     async def status(self, operation: Status | str) -> Status:
         return await self._line.send("GET", _path(operation), None, Status)
 
-    async def wait(self, operation: Status | str, timeout: float | None = None) -> Status:
+    async def wait(self, operation: Status | str, timeout: Wait = None) -> Status:
         """Returns once it is decided and not running, or when the time is up. It runs nothing."""
-        until = time.monotonic() + (math.inf if timeout is None else timeout)
+        until = deadline(timeout, "timeout")
         while True:
             asked = time.monotonic()
             status = await self._line.insist("GET", _path(operation), None, Status, until)
@@ -194,8 +193,8 @@ class AsyncClient(BaseClient):
         **asking: Unpack[Asking],
     ) -> Permit:
         """Ask, wait and claim. If this raises, the tool must not run."""
-        observe, wait = asking.get("observe") or (lambda _: None), asking.get("wait")
-        until = time.monotonic() + (math.inf if wait is None else wait)
+        observe = asking.get("observe") or (lambda _: None)
+        until = deadline(asking.get("wait"), "wait")
         key, reason = asking.get("key"), asking.get("reason", "")
         observed = await settled(observe(dict(arguments)))
         status = await self.ask(server, tool, arguments, key=key, reason=reason, observed=observed)

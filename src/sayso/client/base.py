@@ -8,6 +8,7 @@ from msgspec import Struct
 from sayso.client.line import Line
 from sayso.client.settings import agent_token, gateway_url
 from sayso.client.transports import Awaiting, Blocking
+from sayso.client.values import seconds
 from sayso.core.canonical import JsonObject
 from sayso.core.errors import ConfigError
 from sayso.doors.explicit_shapes import Status
@@ -20,13 +21,14 @@ Arguments = Mapping[str, Any]
 # From a call's arguments to its record as it is now.
 Observe = Callable[[JsonObject], Awaitable[JsonObject | None] | JsonObject | None]
 OnPending = Callable[[Status], object]
+Wait = float | str | None  # seconds, or a duration like "10m"
 
 
 class Asking(TypedDict, total=False):
     key: str | None  # the same key is the same operation, however often a saved state is resumed
     reason: str
     observe: Observe | None
-    wait: float | None  # seconds, then `Pending`; None waits until it is decided or expires
+    wait: Wait  # then `Pending`; None waits until it is decided or expires
     on_pending: OnPending | None
 
 
@@ -51,11 +53,12 @@ class BaseClient:
         token: str | None = None,
         *,
         agent: str | None = None,
-        timeout: float = 120,
+        timeout: float | str = 120,
     ) -> None:
         """Without `url` and `token`, it reads SAYSO_URL (else the config in SAYSO_HOME) and SAYSO_TOKEN."""
         headers = {"authorization": f"Bearer {agent_token(agent, token)}", "content-type": "application/json"}
         self.url = gateway_url(url)
+        timeout = seconds(timeout, "timeout")
         self._blocking = Line(self.url, Blocking(self.url, headers), timeout)
         self._awaiting = Line(self.url, Awaiting(self.url, headers), timeout)
 
@@ -74,7 +77,7 @@ class BaseClient:
         reason: str | Callable[[dict[str, Any]], str] = "",
         observe: Observe | None = None,
         omit: Collection[str] = (),
-        wait: float | None = None,
+        wait: Wait = None,
         on_pending: OnPending | None = announce,
     ) -> Callable[[F], F]:
         """Run a function, sync or async, only as the gateway allows.
@@ -85,6 +88,7 @@ class BaseClient:
 
         if not isinstance(server, str):
             raise ConfigError("`guard` needs the server's name.", 'Write @client.guard("NAME").')
+        wait = None if wait is None else seconds(wait, "wait")  # a mistake shows here, not at a call
 
         def decorate(function: F) -> F:
             guard = Guard(function, server, tool, key, reason, omit)

@@ -1,6 +1,8 @@
 """Python values to JSON and back, with no number rounded on the way."""
 
+import math
 import os
+import time
 from collections.abc import Hashable
 from decimal import Decimal
 from functools import lru_cache
@@ -23,6 +25,23 @@ def to_json(value: object) -> Json:
         )
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInput(f"This value cannot be written as JSON: {error}.") from None
+
+
+def seconds(duration: object, name: str) -> float:
+    """From a number of seconds, or from a duration as the config writes it."""
+    if isinstance(duration, int | float) and not math.isnan(duration):
+        return duration
+    from sayso.core.config import Duration
+
+    try:
+        return Duration.parse(duration)
+    except ValueError as error:
+        raise InvalidInput(f"`{name}`: {error}, or a number of seconds.") from None
+
+
+def deadline(wait: object, name: str) -> float:
+    """On the monotonic clock. A wait of None has no end."""
+    return math.inf if wait is None else time.monotonic() + seconds(wait, name)
 
 
 def recordable(value: object) -> Json:
