@@ -1,9 +1,9 @@
 """Ways around the gate that lie in the servers themselves: wiring, tiers and folders."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import permutations
 
-from sayso.core.config import ProbeConfig, ServerConfig
+from sayso.core.config import ServerConfig
 from sayso.core.states import Tier
 from sayso.hosts.doctor.report import Finding, Setup
 from sayso.hosts.documents import Document, table
@@ -47,38 +47,52 @@ def direct_wiring(setup: Setup) -> Iterator[Finding]:
 
 
 def lower_tiers(setup: Setup) -> Iterator[Finding]:
-    for name in setup.servers:
-        tools = setup.listings[name].tools
-        tiers = setup.tiers(name)
-        for low in tools:
-            above = [high for high in tools if tiers[high.name].rank > tiers[low.name].rank]
-            rivals = [high.name for high in above if _does_the_same(setup, name, low, high, tiers[low.name])]
-            if rivals:
-                high = max(rivals, key=lambda tool: tiers[tool].rank)
-                yield _lower_tier((name, low.name, tiers[low.name]), (name, high, tiers[high]))
+    programs = {name: program_of(server) for name, server in setup.servers.items()}
+    tiers = {name: setup.tiers(name) for name in setup.servers}
+    for name, program in programs.items():
+        yield from _within_server(name, program.pack, setup.listings[name].tools, tiers[name])
     for one, other in permutations(setup.servers, 2):
-        first, second = setup.servers[one], setup.servers[other]
-        program = program_of(first)
-        if (same_account(first, second) or program.folders) and same_place(program, program_of(second)):
-            theirs = setup.tiers(other)
-            for tool, tier in setup.tiers(one).items():
+        if same_place(programs[one], programs[other]) and (
+            programs[one].folders or same_account(setup.servers[one], setup.servers[other])
+        ):
+            theirs = tiers[other]
+            for tool, tier in tiers[one].items():
                 if tool in theirs and theirs[tool].rank > tier.rank:
                     yield _lower_tier((one, tool, tier), (other, tool, theirs[tool]))
 
 
-def _does_the_same(setup: Setup, name: str, low: Tool, high: Tool, low_tier: Tier) -> bool:
-    server = setup.servers[name]
-    pack = program_of(server).pack
-    if pack == "filesystem":
-        return low.name in _REPLACE_A_FILE and high.name in _REPLACE_A_FILE[:2]
+def _within_server(
+    server: str, pack: str | None, tools: Sequence[Tool], tiers: dict[str, Tier]
+) -> Iterator[Finding]:
+    """Each tool against the strictest one that guards something within its reach."""
+    ranked = sorted(tools, key=lambda tool: -tiers[tool.name].rank)
+    strictest: dict[str, int] = {}
+    for position, tool in enumerate(ranked):
+        for thing in _guarded_by(tool, pack):
+            strictest.setdefault(thing, position)
+    for low in tools:
+        if rivals := [strictest[each] for each in _reach_of(low, pack, tiers[low.name]) if each in strictest]:
+            high = ranked[min(rivals)]
+            if tiers[high.name].rank > tiers[low.name].rank:
+                yield _lower_tier((server, low.name, tiers[low.name]), (server, high.name, tiers[high.name]))
+
+
+def _guarded_by(tool: Tool, pack: str | None) -> set[str]:
+    if pack:  # only the file server has tools that do the same thing
+        return {"files"} if pack == "filesystem" and tool.name in _REPLACE_A_FILE[:2] else set()
+    return {"anything"} | (set() if tool.suggestion is Tier.AUTO else _subjects(tool))
+
+
+def _reach_of(tool: Tool, pack: str | None, tier: Tier) -> set[str]:
     if pack:
-        return False  # the other packs' tools each do a thing of their own
-    if not low.read_only and _GENERAL.intersection([*low.words, *low.required]):
-        return True
-    if low_tier is not Tier.AUTO or not low.seems_to_write or high.suggestion is Tier.AUTO:
-        return False
-    same_subject = set(low.words[1:]) & set(high.words[1:])
-    return bool(same_subject or set(low.required) & set(high.required))
+        return {"files"} if tool.name in _REPLACE_A_FILE else set()
+    if not tool.read_only and _GENERAL.intersection([*tool.words, *tool.required]):
+        return {"anything"}
+    return _subjects(tool) if tier is Tier.AUTO and tool.seems_to_write else set()
+
+
+def _subjects(tool: Tool) -> set[str]:
+    return {f"word {word}" for word in tool.words[1:]} | {f"argument {name}" for name in tool.required}
 
 
 def _lower_tier(low: tuple[str, str, Tier], high: tuple[str, str, Tier]) -> Finding:
@@ -108,11 +122,15 @@ def home_in_reach(setup: Setup) -> Iterator[Finding]:
 def vanished_tools(setup: Setup) -> Iterator[Finding]:
     # The file itself, since a pack may name tools that this release of its server lacks.
     written = table(Document.read(setup.home.config_file).data(), "servers")
+    offered = {
+        name: {tool.name for tool in listing.tools}
+        for name, listing in setup.listings.items()
+        if not listing.problem
+    }
     for place, server, tool in _mentions(
         setup, {name: list(table(written, name, "tools")) for name in written}
     ):
-        listing = setup.listings.get(server)
-        if listing and not listing.problem and tool not in {each.name for each in listing.tools}:
+        if server in offered and tool not in offered[server]:
             yield Finding(
                 "vanished_tool",
                 f'{place} names "{tool}", which "{server}" does not offer. If the tool was renamed, '
@@ -126,8 +144,7 @@ def _mentions(setup: Setup, written: dict[str, list[str]]) -> Iterator[tuple[str
         for tool in written.get(name, ()):
             yield f"[servers.{name}.tools]", name, tool
         for tool in setup.tiers(name).keys() & setup.servers[name].tools.keys():
-            probes = setup.servers[name].tools[tool].probe
-            for probe in [probes] if isinstance(probes, ProbeConfig) else probes:
+            for probe in setup.servers[name].tools[tool].probes:
                 yield f"The probe of {name}.{tool}", probe.server or name, probe.tool
     for agent, access in setup.config.agents.items():
         for name, tools in access.tools.items():
