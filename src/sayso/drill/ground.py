@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sayso.assembly import open_engine
 from sayso.config import located, parse_config, read_config_text
-from sayso.core.config import Config
+from sayso.core.config import ServerConfig, ToolConfig
 from sayso.core.policy import compile_server
 from sayso.drill.tap import Tap, Wire
 from sayso.gate.engine import Engine
@@ -31,22 +31,32 @@ class Ground:
             for name, server in self.config.servers.items():
                 compile_server(name, server)  # a mistake gets its line in the real file, not in the copy
         served = (name for name, server in self.config.servers.items() if not server.caller)
-        self.taps = [Tap(name, self.config, home) for name in served]
+        self.taps = {name: Tap(name, self.config, home) for name in served}
         self._folder = folder
         self._blank = Home(folder / "blank")
         self._blank.create()
-        self._blank.config_file.write_text(isolated(text, home.config_file, home.path, _NOWHERE), "utf-8")
+        self._isolated = parse_config(isolated(text, home.config_file, home.path, _NOWHERE), self._blank)
         upgrade(Sqlite(self._blank.database_file))
 
     @asynccontextmanager
-    async def gate(self, wire: Wire, clock: Clock | None = None) -> AsyncIterator[Engine]:
-        """A new one each time, so that no case is answered from the one before."""
+    async def gate(
+        self, wire: Wire, server: str, tool: str | None = None, clock: Clock | None = None
+    ) -> AsyncIterator[Engine]:
+        """A new one each time, so that no case is answered from the one before.
+
+        It knows only the server, or the tool and its probes, so a case costs the same in any config.
+        """
         home = Home(Path(tempfile.mkdtemp(dir=self._folder)))
         shutil.copytree(self._blank.path, home.path, dirs_exist_ok=True)
-        for tap in self.taps:
-            tap.wire = wire
-        async with open_engine(home, clock=clock, builtins=self.taps) as engine:
-            engine.adopt(*engine.arrange(_without_spec_holds(engine.config)))
+        servers = self._isolated.servers
+        involved = {server: None} if tool is None else _tools_involved(servers, server, tool)
+        taps = [self.taps[name] for name in involved if name in self.taps]
+        for tap in taps:
+            tap.wire, tap.only = wire, involved[tap.name]
+        kept = {name: _narrowed(servers[name], tools) for name, tools in involved.items() if name in servers}
+        text = f'gateway.listen = "{_NOWHERE}"'
+        async with open_engine(home, clock=clock, builtins=taps, text=text) as engine:
+            engine.adopt(*engine.arrange(replace(self._isolated, servers=kept)))
             yield engine
 
 
@@ -54,17 +64,19 @@ class Ground:
 async def open_ground(home: Home) -> AsyncIterator[Ground]:
     async with AsyncExitStack() as stack:
         ground = Ground(home, Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sayso-drill-"))))
-        for tap in ground.taps:
+        for tap in ground.taps.values():
             stack.push_async_callback(tap.hang_up)
         yield ground
 
 
-def _without_spec_holds(config: Config) -> Config:
-    """A new store has no authorized spec, and the cases are about what comes after that hold."""
-    servers = {
-        name: replace(
-            server, tools={tool: replace(each, requires_spec=False) for tool, each in server.tools.items()}
-        )
-        for name, server in config.servers.items()
-    }
-    return replace(config, servers=servers)
+def _tools_involved(servers: dict[str, ServerConfig], server: str, tool: str) -> dict[str, set[str]]:
+    involved = {server: {tool}}
+    for probe in servers[server].tools.get(tool, ToolConfig()).probes:
+        involved.setdefault(probe.server or server, set()).add(probe.tool)
+    return involved
+
+
+def _narrowed(server: ServerConfig, tools: set[str] | None) -> ServerConfig:
+    """Also without spec holds: a new store has no authorized spec, and the cases are about what follows."""
+    names = server.tools if tools is None else tools & server.tools.keys()
+    return replace(server, tools={name: replace(server.tools[name], requires_spec=False) for name in names})

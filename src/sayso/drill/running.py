@@ -56,7 +56,7 @@ async def _drill_server(
 
 
 async def _guesses(ground: Ground, agent_name: str, name: str, tool: str | None) -> dict[str, list[Call]]:
-    async with ground.gate(Wire()) as engine:
+    async with ground.gate(Wire(), name, tool) as engine:
         agent, server = await enrol_agent(engine, agent_name), engine.servers[name]
         await tools.refresh(engine, server, agent)
         declared = {each: policy.declared for each, policy in server.policy.tools.items() if policy.declared}

@@ -163,5 +163,5 @@ async def enrol_agent(engine: Engine, name: str) -> Agent:
 @asynccontextmanager
 async def open_stage(ground: Ground, agent: str, call: Call) -> AsyncIterator[Stage]:
     clock, wire = Clock(), Wire()
-    async with ground.gate(wire, clock) as engine:
+    async with ground.gate(wire, call.server, call.tool, clock) as engine:
         yield Stage(engine, clock, wire, await enrol_agent(engine, agent), call)

@@ -64,6 +64,7 @@ class Tap(Destination):
         self.name = name
         self.destination = self
         self.wire = Wire()
+        self.only: set[str] | None = None  # the tools that the case at hand involves
         self._config = config
         self._home = home
 
@@ -76,7 +77,10 @@ class Tap(Destination):
         return compile_server(self.name, configured or ServerConfig())
 
     async def describe(self, agent: Agent | None) -> Offer:
-        return await self._real.describe(agent)
+        offer = await self._real.describe(agent)
+        tools = tuple(tool for tool in offer.tools if self.only and tool["name"] in self.only)
+        # Where one is missing, the gate needs the rest to say which may have been meant.
+        return Offer(tools, offer.instructions) if {tool["name"] for tool in tools} == self.only else offer
 
     async def call(self, dispatch: Dispatch) -> Outcome:
         call, wire = Call(self.name, dispatch.tool, dispatch.arguments), self.wire
