@@ -28,6 +28,8 @@ class Catalog:
         self.announced += 1
 
     def update(self, pins: dict[str, Pin]) -> None:
+        if encode(pins) == encode(self.pins):
+            return
         # Keeping an unchanged definition keeps its compiled schema.
         self.usable = {
             name: self.usable[name] if self._is_known(name, pin) else Definition(pin.pinned)

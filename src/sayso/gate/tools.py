@@ -1,11 +1,12 @@
 """Pinned definitions: what agents are offered, what has drifted, and accepting a change."""
 
+from collections import defaultdict, deque
 from collections.abc import Collection
 from enum import StrEnum
 
 from msgspec import Struct
 
-from sayso.core.canonical import Json, JsonObject
+from sayso.core.canonical import Json, JsonObject, by_value, canonical
 from sayso.core.definition import definition_hash
 from sayso.core.errors import BadProof, Conflict, Denied, NotFound, did_you_mean
 from sayso.core.people import Agent, Approver, Proof
@@ -98,7 +99,9 @@ async def refresh(engine: Engine, server: Server, agent: Agent | None = None) ->
 
 
 def _differing(known: dict[str, Pin], seen: JsonObject) -> list[str]:
-    last_seen = {name: pin.seen for name, pin in known.items()}
+    last_seen = {name: pin.seen for name, pin in known.items() if pin.seen is not None}
+    if canonical(last_seen) == canonical(seen):  # the usual case, settled in one comparison
+        return []
     return [name for name in last_seen | seen if has_drifted(Pin(last_seen.get(name), seen.get(name)))]
 
 
@@ -114,11 +117,7 @@ async def offered(engine: Engine, agent: Agent, server_name: str) -> Offered:
             and policy.base.tier is not Tier.DENY
             and engine.policy.admits(agent, server_name, name)
         ):
-            may_wait = (
-                any(rule.demands.tier is not Tier.DENY for rule in policy.rules) or policy.config.budget
-            )
-            gated = policy.base.tier is not Tier.AUTO or bool(may_wait)
-            tools.append(OfferedTool(definition.raw, gated, policy.base.tier))
+            tools.append(OfferedTool(definition.raw, policy.config.may_wait, policy.base.tier))
     return Offered(tools, server.catalog.instructions)
 
 
@@ -132,17 +131,24 @@ async def drift(engine: Engine) -> list[Drift]:
 def _drift(db: Reader, server: Server) -> list[Drift]:
     drifted = {name: pin for name, pin in pins.of_server(db, server.name).items() if has_drifted(pin)}
     gone = {name: pin.pinned for name, pin in drifted.items() if pin.seen is None}
+    gone_by_body: defaultdict[bytes, deque[str]] = defaultdict(deque)
+    for name, pinned in gone.items():
+        gone_by_body[_nameless(pinned)].append(name)
     found = []
     for name, pin in drifted.items():
         if pin.pinned is None:
-            twin = next((old for old in gone if gone[old] | {"name": name} == pin.seen), None)
-            change, pinned = (Change.RENAMED, gone.pop(twin)) if twin else (Change.ADDED, None)
+            twins = gone_by_body[_nameless(pin.seen)]
+            change, pinned = (Change.RENAMED, gone.pop(twins.popleft())) if twins else (Change.ADDED, None)
             found.append(
                 Drift(server.name, name, change, pinned, pin.seen, not server.policy.tool(name).config.tier)
             )
         elif pin.seen is not None:
             found.append(Drift(server.name, name, Change.CHANGED, pin.pinned, pin.seen))
     return found + [Drift(server.name, name, Change.REMOVED, pinned, None) for name, pinned in gone.items()]
+
+
+def _nameless(definition: Json) -> bytes:
+    return by_value(definition | {"name": ""} if isinstance(definition, dict) else definition)
 
 
 def named_server(engine: Engine, name: str) -> Server:
