@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from ssl import SSLContext
 from typing import Any
 
 from msgspec import Struct
@@ -44,6 +46,7 @@ class Provider:
                 "scope": " ".join(dict.fromkeys(("openid", *resolved.scopes))),
                 "code_challenge_method": "S256",
                 "timeout": 10,
+                "verify": _trusted_authorities(),
             },
         )
 
@@ -70,6 +73,14 @@ class Provider:
             if wanted <= claims.keys() or "userinfo_endpoint" not in client.server_metadata:
                 return dict(claims)
             return _combined(claims, await client.userinfo(token=token))
+
+
+@cache
+def _trusted_authorities() -> SSLContext:
+    """Loading them holds up the whole gateway, and Authlib would do it for each request."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 def _combined(signed: JsonObject, userinfo: JsonObject) -> JsonObject:
