@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import AsyncIterator, Iterable
 from enum import StrEnum
-from functools import partial
+from functools import lru_cache, partial
 
 from msgspec import Raw
 
@@ -21,7 +21,7 @@ from sayso.times import iso_time
 _COLUMNS = ("seq", "time", "kind", "operation_id", "actor", "server", "tool", "detail", "erased", "hash")
 _LONGEST_CELL = 32_000  # a spreadsheet spills a longer one into cells of its own
 # A spreadsheet that expects semicolons or tabs starts a cell at each, whatever the quotes say.
-_FORMULA_WITHIN = re.compile(r"""(?<=[;\t\r\n])(?=[\s"]*[-=+@＝＋－＠])""")
+_FORMULA_WITHIN = re.compile(r"""[;\t\r\n](?=[\s"]*[-=+@＝＋－＠])""")
 
 
 class Format(StrEnum):
@@ -52,17 +52,20 @@ def _line(entry: Entry) -> bytes:
 
 def _cells(entry: Entry) -> tuple[object, ...]:
     detail = bytes(Raw(entry.detail or b"")).decode(errors="replace")
-    texts = map(_as_text, (entry.actor, entry.server, entry.tool, detail))
+    texts = *map(_name_as_text, (entry.actor, entry.server, entry.tool)), _as_text(detail)
     erased = "yes" if entry.salt is None else "no"
     return entry.seq, iso_time(entry.at), entry.kind, entry.operation_id, *texts, erased, entry.hash
 
 
 def _as_text(value: str | None) -> str:
     """An apostrophe keeps a spreadsheet from reading a formula, a number or a date."""
-    text = _FORMULA_WITHIN.sub("'", printable((value or "")[: _LONGEST_CELL + 1]))
+    text = _FORMULA_WITHIN.sub(r"\g<0>'", printable((value or "")[: _LONGEST_CELL + 1]))
     if len(text) > _LONGEST_CELL:
         text = f"{text[:_LONGEST_CELL]}… (cut short: the JSON Lines export has all of it)"
     return text if not text or text[0].isalpha() or text[0] == "{" else f"'{text}"
+
+
+_name_as_text = lru_cache(maxsize=256)(_as_text)
 
 
 def _csv(rows: Iterable[Iterable[object]]) -> bytes:
