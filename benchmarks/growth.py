@@ -127,7 +127,7 @@ async def operations(folder, count):
 
 
 INPUTS = {
-    "servers": (servers, 200),
+    "servers": (servers, 400),
     "tools": (tools, 1000),
     "changed tools": (changed_tools, 2000),
     "spec lines": (spec_lines, 1500),

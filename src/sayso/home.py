@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
+from io import StringIO
 from pathlib import Path
 from typing import IO
 from urllib.parse import quote
@@ -74,13 +76,21 @@ class Home:
 
         return _VARIABLE.sub(lookup, text)
 
-    def stored_variables(self) -> dict[str, str | None]:
-        from dotenv import dotenv_values
-
+    def stored_variables(self) -> Mapping[str, str | None]:
         try:
-            return dotenv_values(self.env_file, interpolate=False, encoding="utf-8-sig")
+            return _variables_in(self.env_file.read_text(encoding="utf-8-sig"))
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return {}
         except (OSError, UnicodeError) as error:
             raise ConfigError(f"{self.env_file} cannot be read as UTF-8 text: {error}.") from None
+
+
+@lru_cache(maxsize=1)
+def _variables_in(text: str) -> Mapping[str, str | None]:
+    """The file is read for each variable, so that an edit counts at once. Parsing it is the slow part."""
+    from dotenv import dotenv_values
+
+    return dotenv_values(stream=StringIO(text), interpolate=False)
 
 
 @contextmanager

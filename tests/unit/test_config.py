@@ -74,6 +74,8 @@ def test_variables_come_from_the_environment_then_from_dot_env(tmp_path, monkeyp
     monkeypatch.setenv("FIRST", "environment")
     config = parse_config('[servers.shop]\ncommand = ["${FIRST}", "${SECOND}", "$${THIRD}"]', home)
     assert resolve_server(home, "shop", config.servers["shop"]).command == ("environment", "a $b", "${THIRD}")
+    home.env_file.write_text("FIRST=file\nSECOND='a $c'\n")
+    assert home.expand("${SECOND}", "here") == "a $c"
     home.env_file.unlink()
     with pytest.raises(ConfigError, match=r"servers.shop uses \$\{SECOND\}, which is not set"):
         resolve_server(home, "shop", config.servers["shop"])
