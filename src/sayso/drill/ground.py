@@ -58,6 +58,7 @@ class Ground:
         async with open_engine(home, clock=clock, builtins=taps, text=text) as engine:
             engine.adopt(*engine.arrange(replace(self._isolated, servers=kept)))
             yield engine
+        shutil.rmtree(home.path)  # a long drill would otherwise fill the disk
 
 
 @asynccontextmanager
