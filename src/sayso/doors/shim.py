@@ -248,7 +248,7 @@ def _fail(message: _Message, text: str, error: Json = None) -> None:
 
 def _write(message: bytes) -> None:
     with suppress(BrokenPipeError):  # the host has gone, and the end of its input follows
-        sys.stdout.buffer.write(message.translate(None, b"\r\n") + b"\n")
+        sys.stdout.buffer.write(message.replace(b"\r", b"").replace(b"\n", b"") + b"\n")
         sys.stdout.buffer.flush()
 
 
