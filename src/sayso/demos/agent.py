@@ -1,17 +1,19 @@
 """The scripted agent: the official MCP client with a token, and nothing else."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any
-
-import httpx2
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from sayso.core.canonical import JsonObject
 from sayso.core.facts import answer_of, text_of
 from sayso.doors.notices import OPERATION_KEY
+
+if TYPE_CHECKING:
+    import httpx2
+    from mcp import Client
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Reply:
 
 
 class ScriptedAgent:
-    def __init__(self, client: Client, http: httpx2.AsyncClient) -> None:
+    def __init__(self, client: "Client", http: "httpx2.AsyncClient") -> None:
         self._client = client
         self._http = http
 
@@ -53,8 +55,17 @@ class ScriptedAgent:
         return Reply(f"{message} (HTTP {response.status_code})", None, response.is_error)
 
 
+async def load_client() -> None:
+    """The SDK takes half a second to import. A demo's server needs as long to start, on another core."""
+    await asyncio.to_thread(import_module, "mcp")
+
+
 @asynccontextmanager
 async def connected(url: str, token: str) -> AsyncIterator[ScriptedAgent]:
+    import httpx2
+    from mcp import Client
+    from mcp.client.streamable_http import streamable_http_client
+
     # No proxy from the environment: everything here is on this computer.
     http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=120, trust_env=False)
     async with http, Client(streamable_http_client(url, http_client=http)) as client:

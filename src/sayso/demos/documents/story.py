@@ -15,7 +15,7 @@ from sayso.app import Gateway
 from sayso.assembly import open_engine
 from sayso.core.canonical import JsonObject
 from sayso.core.errors import Unavailable
-from sayso.demos.agent import Reply, ScriptedAgent, connected
+from sayso.demos.agent import Reply, ScriptedAgent, connected, load_client
 from sayso.demos.documents.mailbox import Mailbox
 from sayso.demos.stage import Stage
 from sayso.gate import agents
@@ -138,7 +138,9 @@ async def _set_up(stage: Stage) -> AsyncIterator[Story]:
             home = _write_config(stage, await stack.enter_async_context(mailbox.receiving()))
             engine = await stack.enter_async_context(open_engine(home))
             gateway = Gateway(engine)
+            loading = engine.spawn(load_client())
             await stack.enter_async_context(gateway.running())
+            await loading
             await stack.enter_async_context(serving(site, stage.listener))
             stack.callback(gateway.drain)
             token = await agents.add(engine, "assistant")
