@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from sayso.core import entitlement
+from sayso.core.errors import NotFound
 from sayso.core.proposal import Call, Place
 from sayso.core.states import State
 from sayso.destinations.base import Dispatch
@@ -90,6 +91,19 @@ async def test_without_live_only_probes_reach_the_server_and_it_says_what_it_cou
     ):
         assert why in findings[case].reason
     assert shop.received("tools/call") == []
+
+
+async def test_a_probe_on_another_server_is_part_of_each_case(run_drill, shop, tmp_path):
+    books = Upstream(tmp_path / "books")
+    findings = await run_drill(f'{WRITE}probe.server = "books"\n[servers.books]\n{books.toml}{PEOPLE}')
+    assert with_verdict(findings, "passed") == EVERY_CASE[:-1], findings
+    assert books.calls("read")
+    assert shop.received("tools/call") == []
+
+
+async def test_a_misspelt_tool_gets_a_suggestion(run_drill):
+    with pytest.raises(NotFound, match="Did you mean 'write'"):
+        await run_drill("", replace(SAMPLE, tool="wrote"))
 
 
 async def _nothing(*_, **__):
