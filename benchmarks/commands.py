@@ -138,7 +138,7 @@ async def spec_check(office):
         file.write_text(spec_of(count), encoding="utf-8")
         check = partial(office.command, "spec", "check", file, "--json", expected='"ready": true')
         taken[count] = await median_of(check, 7 if count == 10 else 3)
-    yield Row("sayso spec check", "ms", taken[10], at_most=300)
+    yield Row("sayso spec check, a short spec", "ms", taken[10], at_most=300)
     added = [taken[count] - taken[10] for count in (10_000, 1000)]
     yield Row("sayso spec check, added by 10,000 lines", "ms", *added, "1,000 lines", at_most=15)
 

@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode
 from sayso.client.base import Arguments, Asking, BaseClient, Permit, Wait, announce
 from sayso.client.errors import AlreadyRan, NotDone, not_done, verdict_on
 from sayso.client.line import Line
-from sayso.client.values import recordable, deadline, to_json
+from sayso.client.values import deadline, recordable, to_json
 from sayso.core.canonical import Json, JsonObject, encode
 from sayso.core.errors import Conflict, InvalidInput, SaysoError, TooLarge
 from sayso.core.failures import NothingHappened
