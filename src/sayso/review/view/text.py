@@ -9,16 +9,18 @@ from markupsafe import Markup, escape
 from sayso.core.invisible import INVISIBLE, Character
 
 BLANK_RUN = re.compile(r"\n(?:[ \t]*+\r?\n){4,}+")
-_SPACE_RUN = re.compile(r"(?<![ \t])[ \t]{100,}+")
-_EDGE_SPACE = re.compile(r"\A[ \t]++|(?<![ \t])[ \t]++\Z")
-_INVISIBLE_RUN = re.compile(f"(?:{INVISIBLE.pattern})++")
+# A pattern that begins with a set of characters is searched twice as fast.
+_SPACE_RUN = re.compile(r"[ \t][ \t](?<![ \t]{3})[ \t]{98,}+")
+_INVISIBLE_RUN = re.compile(f"{INVISIBLE.pattern}(?:{INVISIBLE.pattern})*+")
 _PIECE = 20_000  # characters; the browser lays out only the pieces that are in view
 
 
 def marked(text: str) -> Markup:
     """For a name or a short value, where even a space at one end makes it another value."""
     html = _html(text).replace("\n", _mark("line break"))
-    return Markup(_EDGE_SPACE.sub(_mark_spaces, html))
+    start = len(html) - len(html.lstrip(" \t"))
+    stop = max(start, len(html.rstrip(" \t")))
+    return Markup(_mark_spaces(html[:start]) + html[start:stop] + _mark_spaces(html[stop:]))
 
 
 def marked_lines(text: str, stress: tuple[int, int] | None = None) -> Markup:
@@ -45,7 +47,8 @@ def _html(text: str) -> str:
     html, marks = BLANK_RUN.subn(_mark_blank_lines, str(escape(text)), most)
     if marks == most:
         html = BLANK_RUN.sub("\n⟦blank lines⟧\n", html)
-    html, marks = _INVISIBLE_RUN.subn(_mark_invisible, _SPACE_RUN.sub(_mark_spaces, html), most)
+    html = _SPACE_RUN.sub(lambda run: _mark_spaces(run[0]), html)
+    html, marks = _INVISIBLE_RUN.subn(_mark_invisible, html, most)
     html = html.replace("\r\n", "\n")
     if marks == most:
         unseen = (character for character in set(html) if INVISIBLE.match(character))
@@ -63,9 +66,9 @@ def _mark_blank_lines(run: re.Match[str]) -> str:
     return f"\n{_mark(f'{lines:,} blank lines')}\n"
 
 
-def _mark_spaces(run: re.Match[str]) -> str:
-    kind = "tab" if " " not in run[0] else "space"
-    return _mark(kind if len(run[0]) == 1 else f"{len(run[0]):,} {kind}s")
+def _mark_spaces(run: str) -> str:
+    kind = "tab" if " " not in run else "space"
+    return run and _mark(kind if len(run) == 1 else f"{len(run):,} {kind}s")
 
 
 def _mark_character(character: str, times: int) -> str:
