@@ -1,10 +1,12 @@
 """A real gateway in front of the echo server, with an agent and a signed-in approver, all over HTTP."""
 
 import asyncio
+import copy
 import json
 import os
 import random
 import re
+import shutil
 import subprocess
 import time
 import uuid
@@ -81,6 +83,14 @@ class Office:
         approver = await SoftwareApprover.enrol(engine, await approvers.invite(engine, "owner"))
         self._passkey = approver.passkey
         self._cookie = f"sayso_{engine.keys.instance[:12]}={await sessions.start(engine, approver.person)}"
+
+    def another_node(self, folder, database):
+        """The same agent and approver, at a second gateway on the same database."""
+        node = copy.copy(self)
+        node.gateway = Gateway(folder, CONFIG, url=self.url, database=database)
+        node.url = f"http://127.0.0.1:{node.gateway.port}"
+        shutil.copy(self.gateway.home.key_file, node.gateway.home.key_file)
+        return node
 
     @asynccontextmanager
     async def serving(self):

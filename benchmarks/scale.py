@@ -147,7 +147,8 @@ async def compare(work, label, large, small):
     return Row(label, "ms", taken[large], taken[small], "nearly empty", at_most=2)
 
 
-async def waiting_callers(office):
+async def waiting_callers(office, deciding):
+    """They wait at `office`, and their approvals are sent to `deciding`."""
     asked = [await office.ask() for _ in range(CALLERS)]
     await settle(office)
     alone = await idle_share(office, 4)
@@ -161,13 +162,13 @@ async def waiting_callers(office):
     await settle(office)
     share = await idle_share(office, 4)
     assert not any(each.done() for each in waits)
-    yield Row("idle gateway, CPU", "%", alone)
-    yield Row(f"idle gateway with {CALLERS:,} waiting callers, CPU", "%", share, at_most=2)
+    yield Row("idle, CPU", "%", alone)
+    yield Row(f"{CALLERS:,} waiting callers, CPU", "%", share, at_most=2)
     delays = []
     for operation, waiting in zip(asked[:20], waits, strict=False):
-        form = await office.signed_form_for(operation)
+        form = await deciding.signed_form_for(operation)
         began = time.perf_counter()
-        await office.submit(operation, "approve", form)
+        await deciding.submit(operation, "approve", form)
         state, woken = await waiting
         assert state == "approved"
         delays.append((woken - began) * 1000)
@@ -175,7 +176,7 @@ async def waiting_callers(office):
     assert not any(each.done() for each in waits[20:])
     for each in waits:
         each.cancel()
-    yield Row("one of them woken, from sending its approval", "ms", median(delays), at_most=50)
+    yield Row("one woken, from sending its approval", "ms", median(delays), at_most=50)
 
 
 async def slowest(searches, label, large, small):
@@ -203,11 +204,14 @@ async def run(folder):
     async with large.serving(), small.serving():
         async for row in everyday_work(large, small):
             yield replace(row, work=f"1M on SQLite, {row.work}")
-        async for row in waiting_callers(large):
-            yield row
+        async for row in waiting_callers(large, large):
+            yield replace(row, work=f"SQLite, {row.work}")
     with Postgres() as postgres:
-        for office in (large, small):
-            move_store(office.gateway.home, postgres.new_database())
+        move_store(small.gateway.home, postgres.new_database())
+        move_store(large.gateway.home, database := postgres.new_database())
         async with large.serving(), small.serving():
             async for row in everyday_work(large, small):
                 yield replace(row, work=f"1M on PostgreSQL, {row.work}")
+            async with large.another_node(folder / "second", database).serving() as second:
+                async for row in waiting_callers(second, large):
+                    yield replace(row, work=f"second node, {row.work}")
