@@ -37,7 +37,7 @@ class _Connection:
         self.raw.execute(_SESSION)
 
     def execute(self, sql: str, parameters: Parameters = ()) -> Cursor:
-        cursor = psycopg.RawCursor(self.raw).execute(_numbered(sql), parameters)
+        cursor = psycopg.RawCursor(self.raw).execute(_numbered(sql), parameters, binary=bool(parameters))
         cursor.nextset()  # of two statements, the second answers
         return cursor
 
