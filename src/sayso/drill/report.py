@@ -97,6 +97,6 @@ def _lines(call: Drilled) -> Iterator[str]:
         for blocked in finding.blocked:
             yield f"  blocked  {blocked.attempt}: {blocked.answer}"
         for each in finding.decisions:
-            about = f" [{each.operation_id[:8]}]" if each.operation_id else ""
+            about = f" [{each.operation_id[-8:]}]" if each.operation_id else ""
             detail = f" {encode(each.detail).decode()}" if each.detail else ""
             yield f"  record   {each.kind}{about} by {each.actor}{detail}"

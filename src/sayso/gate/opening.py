@@ -31,7 +31,7 @@ def open_operation(
     operation_id: str | None = None,
 ) -> Operation:
     """With `charges`, policy approves it if the budgets have room. Otherwise it waits for a person."""
-    operation = _new(tx, draft, operation_id or str(uuid.uuid4()))
+    operation = _new(tx, draft, operation_id or _new_id(tx.now))
     record(
         tx,
         "requested",
@@ -62,6 +62,11 @@ def open_operation(
 def mark_approved(tx: Transaction, operation: Operation, by: str, **changes: Any) -> Operation:
     use_by = tx.now + operation.requirement.use_within
     return move(tx, operation, State.APPROVED, by, deadline=use_by, approved_at=tx.now, **changes)
+
+
+def _new_id(now: float) -> str:
+    """A UUID of version 7. It begins with the time, so a commit's new ids share their index pages."""
+    return str(uuid.UUID(f"{int(now * 1000):012x}7{uuid.uuid4().hex[13:]}"))
 
 
 def _new(tx: Transaction, draft: Draft, operation_id: str) -> Operation:
