@@ -12,7 +12,7 @@ from benchmarks.embedded import Embedded
 from benchmarks.load import numbers, rate
 from benchmarks.results import Row, interleaved
 
-ROUNDS, SECONDS = 5, 1.0
+ROUNDS, SECONDS = 9, 1.0
 
 
 class State(TypedDict):
