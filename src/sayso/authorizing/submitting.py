@@ -15,7 +15,7 @@ from sayso.core.states import State
 from sayso.gate.engine import GATEWAY, Engine
 from sayso.gate.opening import open_operation
 from sayso.gate.proposing import Draft, draft, fingerprint
-from sayso.gate.requests import refusals_recorded
+from sayso.gate.requests import recording_refusals
 from sayso.gate.spec_server import judge_spec, spec_call
 from sayso.gate.transitions import end_early, settle
 from sayso.specs.examining import names
@@ -47,12 +47,10 @@ async def submit(engine: Engine, agent: Agent, body: Submission) -> SpecStatus:
         operation = open_operation(engine, tx, made, charges=None)
         specs.add(tx, Revision(operation, known_as[0], body.project, body.path, examined.hash))
 
-    async def store() -> None:
+    async with recording_refusals(engine, agent, request):
         vetted = [judge_spec(engine, agent, call)]
         made = await draft(engine, agent, request, vetted, fingerprint(engine, agent, request))
         await engine.store.write(lambda tx: job(tx, made))
-
-    await refusals_recorded(engine, agent, request, store())
     return await status.look_up(engine, agent, Lookup(body.text, body.path, body.project))
 
 

@@ -2,7 +2,6 @@
 
 from msgspec import Struct
 
-from sayso.core.errors import SaysoError
 from sayso.core.outcome import Outcome
 from sayso.core.people import Agent
 from sayso.core.proposal import Call, Case, Request
@@ -14,7 +13,7 @@ from sayso.gate.answers import Answer
 from sayso.gate.engine import Engine
 from sayso.gate.pause import require_unpaused
 from sayso.gate.probing import call_within
-from sayso.gate.refusals import record_refusal
+from sayso.gate.refusals import RecordingRefusals
 from sayso.gate.secrecy import mask
 from sayso.gate.vetting import Vetted, charges, vet
 from sayso.store import spending
@@ -37,14 +36,11 @@ async def call(
 ) -> Passed | Answer:
     server = engine.servers.get(call.server)
     if server and server.policy.tool(call.tool).base.tier is Tier.AUTO:
-        try:
+        async with RecordingRefusals(engine, agent.name, call.server, call.tool):
             vetted = await vet(engine, agent, call)
             passes = vetted.verdict.requirement.tier is Tier.AUTO and await engine.store.write(
                 lambda tx: _admit(engine, tx, agent, vetted)
             )
-        except SaysoError as error:
-            await record_refusal(engine, agent.name, error, call.server, call.tool)
-            raise
         if passes:
             destination = vetted.server.destination
             dispatch = Dispatch(agent, call.tool, call.arguments, None, channel)

@@ -1,14 +1,11 @@
 """A person approves, rejects or withdraws. An approval counts only with its proof, for one version."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-
 from msgspec.structs import replace
 
 from sayso.core.canonical import JsonObject
 from sayso.core.confirmation import check_confirmation
 from sayso.core.entitlement import obstacle
-from sayso.core.errors import Conflict, Denied, InvalidInput, SaysoError
+from sayso.core.errors import Conflict, Denied, InvalidInput
 from sayso.core.operation import Dossier, Operation, Vote
 from sayso.core.people import Approver, Proof
 from sayso.core.states import RunMode, State
@@ -16,7 +13,7 @@ from sayso.gate import dispatch, faults, signatures, spec_votes
 from sayso.gate.deciders import decidable, visible
 from sayso.gate.engine import Engine
 from sayso.gate.opening import mark_approved
-from sayso.gate.refusals import record_refusal
+from sayso.gate.refusals import RecordingRefusals
 from sayso.gate.standing import brought_up_to_date
 from sayso.gate.transitions import move, record
 from sayso.gate.votes import counts, has_quorum
@@ -75,7 +72,7 @@ async def approval_options(
 ) -> JsonObject:
     """The challenge to sign. `terms` holds what was typed, as `{"confirm": {NAME: text}}`."""
     terms = terms or {}
-    async with _refusals_recorded(engine, approver):
+    async with RecordingRefusals(engine, approver.name):
         operation = (await _check(engine, approver, operation_id, version, terms)).operation
         await engine.store.read(
             lambda db: _require_approvable(engine, db, approver, operation, version, terms)
@@ -110,7 +107,7 @@ async def approve(
             return spec_votes.authorize(engine, tx, approved, approver.name)
         return operation
 
-    async with _refusals_recorded(engine, approver):
+    async with RecordingRefusals(engine, approver.name):
         dossier = await _check(engine, approver, operation_id, version, terms)
         intent = signatures.approval_intent(operation_id, version, terms)
         signed = await signatures.verify_if_able(engine, approver, intent, assertion)
@@ -147,7 +144,7 @@ async def reject(
             seconds_looked=seconds_looked,
         )
 
-    async with _refusals_recorded(engine, approver):
+    async with RecordingRefusals(engine, approver.name):
         return await engine.store.write(job)
 
 
@@ -162,14 +159,5 @@ async def withdraw(
             raise Conflict(f"It is too late to withdraw this: it is {operation.state}.")
         return move(tx, operation, State.CANCELLED, approver.name, note, closed_by=approver.name)
 
-    async with _refusals_recorded(engine, approver):
+    async with RecordingRefusals(engine, approver.name):
         return await engine.store.write(job)
-
-
-@asynccontextmanager
-async def _refusals_recorded(engine: Engine, approver: Approver) -> AsyncIterator[None]:
-    try:
-        yield
-    except SaysoError as error:
-        await record_refusal(engine, approver.name, error)
-        raise

@@ -35,6 +35,20 @@ async def record_refusal(
         )
 
 
+class RecordingRefusals:
+    """`async with` this around whatever may refuse the actor."""
+
+    def __init__(self, engine: Engine, actor: str, server: str = "", tool: str = "") -> None:
+        self._engine, self._actor, self._about = engine, actor, (server, tool)
+
+    async def __aenter__(self) -> None:
+        pass
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, SaysoError):
+            await record_refusal(self._engine, self._actor, error, *self._about)
+
+
 def limit_sign_ins(engine: Engine, client: str) -> None:
     """Count one attempt to sign in or enrol from this address."""
     if not engine.rates.take(("sign-ins", client), engine.config.limits.sign_ins_per_minute):

@@ -1,12 +1,10 @@
 """An agent asks for something gated: a preview, a new operation, or one that it asked for before."""
 
 import uuid
-from collections.abc import Awaitable
-from typing import TypeVar
 
 from msgspec import Struct
 
-from sayso.core.errors import Conflict, InvalidInput, SaysoError, TooMany
+from sayso.core.errors import Conflict, InvalidInput, TooMany
 from sayso.core.operation import Dossier, Operation, Requirement
 from sayso.core.people import Agent
 from sayso.core.proposal import Proposal, Request
@@ -20,7 +18,7 @@ from sayso.gate.engine import Engine
 from sayso.gate.opening import open_operation
 from sayso.gate.pause import is_paused
 from sayso.gate.proposing import Draft, draft, fingerprint, vet_request
-from sayso.gate.refusals import record_refusal
+from sayso.gate.refusals import RecordingRefusals
 from sayso.gate.secrecy import real_calls
 from sayso.gate.standing import current
 from sayso.gate.subjects import agent_on_server, request_key
@@ -29,7 +27,6 @@ from sayso.gate.vetting import charges
 from sayso.store import operations, relations
 from sayso.store.transaction import Reader, Transaction
 
-T = TypeVar("T")
 Match = tuple[Operation, Retry]
 
 
@@ -49,14 +46,11 @@ class _Asking(Struct, frozen=True):
 
 async def prepare(engine: Engine, agent: Agent, request: Request) -> Preview:
     """What an approver would see. No operation is stored."""
-
-    async def preview() -> Preview:
+    async with recording_refusals(engine, agent, request):
         calls = await vet_request(engine, agent, request)
         made = await draft(engine, agent, request, calls, fingerprint(engine, agent, request))
         shown = proposal_for_agent(engine, agent, made.proposal, paused=await is_paused(engine))
         return Preview(shown, made.version, made.requirement)
-
-    return await refusals_recorded(engine, agent, request, preview())
 
 
 async def submit(
@@ -70,8 +64,8 @@ async def submit(
     repeat: bool = False,
 ) -> Answer:
     """With `operation_id` this is the explicit flow, in which only `resume` runs anything."""
-    finding = _find_or_open(engine, agent, request, key, operation_id, version, repeat)
-    operation, row, made = await refusals_recorded(engine, agent, request, finding)
+    async with recording_refusals(engine, agent, request):
+        operation, row, made = await _find_or_open(engine, agent, request, key, operation_id, version, repeat)
     faults.reached(faults.Point.STORED)
     if engine.tracer:
         await engine.tracer.requested(operation)
@@ -96,13 +90,9 @@ async def repeat(engine: Engine, agent: Agent, operation_id: str) -> Answer:
     return await submit(engine, agent, request, repeat=True)
 
 
-async def refusals_recorded(engine: Engine, agent: Agent, request: Request, work: Awaitable[T]) -> T:
-    try:
-        return await work
-    except SaysoError as error:
-        server, tool = (request.calls[0].server, request.calls[0].tool) if request.calls else ("", "")
-        await record_refusal(engine, agent.name, error, server, tool)
-        raise
+def recording_refusals(engine: Engine, agent: Agent, request: Request) -> RecordingRefusals:
+    server, tool = (request.calls[0].server, request.calls[0].tool) if request.calls else ("", "")
+    return RecordingRefusals(engine, agent.name, server, tool)
 
 
 async def _find_or_open(
