@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from io import StringIO
 from pathlib import Path
 from typing import IO
@@ -29,11 +29,11 @@ class Home:
 
         return cls(platformdirs.user_data_path("sayso", appauthor=False))
 
-    @property
+    @cached_property
     def config_file(self) -> Path:
         return self.path / "sayso.toml"
 
-    @property
+    @cached_property
     def env_file(self) -> Path:
         return self.path / ".env"
 

@@ -18,7 +18,7 @@ _NONCE_BYTES = 12
 
 class Keys:
     def __init__(self, secret: bytes) -> None:
-        self._secret = secret
+        self._keyed = hmac.new(secret, digestmod="sha256")  # copying it is quicker than keying another
         self.instance = self.mac("instance", b"")[:32]
 
     @classmethod
@@ -37,7 +37,9 @@ class Keys:
         return cls(secret)
 
     def mac(self, purpose: str, data: bytes) -> str:
-        return hmac.digest(self._secret, purpose.encode() + b"\0" + data, "sha256").hex()
+        digest = self._keyed.copy()
+        digest.update(purpose.encode() + b"\0" + data)
+        return digest.hexdigest()
 
     def seal(self, data: bytes) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)

@@ -66,7 +66,8 @@ def mark_approved(tx: Transaction, operation: Operation, by: str, **changes: Any
 
 def _new_id(now: float) -> str:
     """A UUID of version 7. It begins with the time, so a commit's new ids share their index pages."""
-    return str(uuid.UUID(f"{int(now * 1000):012x}7{uuid.uuid4().hex[13:]}"))
+    time, rest = f"{int(now * 1000):012x}", str(uuid.uuid4())[15:]
+    return f"{time[:8]}-{time[8:]}-7{rest}"
 
 
 def _new(tx: Transaction, draft: Draft, operation_id: str) -> Operation:

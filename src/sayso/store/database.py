@@ -42,8 +42,10 @@ class Store:
         if slow or not self.backend.embedded:
             return await self._loop.run_in_executor(self._reader_threads, self._read, job)
         if connection := self.writer.idle_connection:
-            with suppress(*self.backend.errors):
+            try:
                 return self._in_snapshot(connection, job, writers=True)
+            except self.backend.errors:
+                pass  # another connection may do better
         return self._read(job)
 
     async def follow_other_processes(self) -> None:

@@ -1,8 +1,10 @@
 """What was read or written lately. One approval asks for the same few rows about thirty times."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from sayso.store.backend import Row
@@ -28,6 +30,11 @@ def by_key(table: str, column: str, parse: Callable[[Row], T], select: str = "*"
     return Lookup(table, sql, lambda rows: parse(rows[0]) if rows else None)
 
 
+@lru_cache(maxsize=256)
+def _names_in(sql: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", sql))
+
+
 class Memo:
     """It holds for one connection, until another one commits or this one rolls back."""
 
@@ -42,8 +49,9 @@ class Memo:
             self.clear()
 
     def forget_tables_in(self, sql: str, but: Lookup[Any] | None) -> None:
+        names = _names_in(sql)
         for lookup, answers in self.known.items():
-            if lookup.table in sql and lookup is not but:
+            if lookup.table in names and lookup is not but:
                 answers.clear()
 
     def clear(self) -> None:

@@ -1,7 +1,8 @@
 """Operations, with their proposals, steps and votes."""
 
 from functools import lru_cache
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, ne
 
 import msgspec
 
@@ -56,7 +57,7 @@ def _requirement_text(requirement: Requirement) -> str:
 def _to_row(operation: Operation) -> Row:
     """In the order of `_WRITTEN`."""
     requirement = _requirement_text(operation.requirement)
-    return operation.state.value, operation.run_mode.value, requirement, operation.wake_at, *_plain(operation)
+    return str(operation.state), str(operation.run_mode), requirement, operation.wake_at, *_plain(operation)
 
 
 def select(db: Reader, clause: str, *parameters: object) -> list[Operation]:
@@ -105,14 +106,23 @@ def insert(tx: Transaction, operation: Operation, proposal: bytes, secrets: byte
 
 def swap(tx: Transaction, before: Operation, after: Operation) -> None:
     """Compare and swap on the state. Only what differs is written, which spares the indexes."""
-    pairs = zip(_WRITTEN, _to_row(before), _to_row(after), strict=True)
-    changed = {name: new for name, old, new in pairs if new != old}
-    update = f"UPDATE operations SET {' = ?, '.join(changed)} = ? WHERE number = ? AND state = ?"
-    values = (*changed.values(), before.number, before.state.value)
-    if changed and not tx.run_on(
-        _OPERATION, before.id, lambda known: after if known == before else None, update, *values
-    ):
+    row = _to_row(after)
+    differs = tuple(map(ne, _to_row(before), row))
+    if not any(differs):
+        return
+
+    def revise(known: Operation | None) -> Operation | None:
+        return after if known == before else None
+
+    values = (*compress(row, differs), before.number, str(before.state))
+    if not tx.run_on(_OPERATION, before.id, revise, _update(differs), *values):
         raise Conflict("The operation has changed in the meantime.", "Look at it again.")
+
+
+@lru_cache(maxsize=256)
+def _update(differs: tuple[bool, ...]) -> str:
+    columns = " = ?, ".join(compress(_WRITTEN, differs))
+    return f"UPDATE operations SET {columns} = ? WHERE number = ? AND state = ?"
 
 
 def proposal_bytes(db: Reader, operation: Operation) -> bytes | None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable
+from itertools import chain
 from typing import Any, TypeVar
 
 from sayso.core.canonical import Json, encode
@@ -18,7 +19,7 @@ def marks(count: int) -> str:
 
 def _insert(entries: list[Row]) -> Statement:
     rows = ", ".join([f"({marks(11)})"] * len(entries))
-    return f"INSERT INTO audit VALUES {rows}", [value for entry in entries for value in entry]
+    return f"INSERT INTO audit VALUES {rows}", [*chain.from_iterable(entries)]
 
 
 class Reader:
