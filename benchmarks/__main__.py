@@ -61,7 +61,7 @@ async def main(suites):
             async for row in import_module(f"benchmarks.{suite}").run(Path(folder)):
                 rows.append(row)
                 bar = "█" * min(30, round(10 * row.headroom)) if row.headroom else ""
-                print("{:58} {:>15} {:>24} {:>7} {:>10} {:6}".format(*cells(row)), bar, flush=True)
+                print("{:68} {:>15} {:>24} {:>7} {:>10} {:6}".format(*cells(row)), bar, flush=True)
     RESULTS.mkdir(exist_ok=True)
     (RESULTS / "table.md").write_text(table(rows), encoding="utf-8")
     (RESULTS / "chart.svg").write_text(chart(rows), encoding="utf-8")
