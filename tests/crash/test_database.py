@@ -7,10 +7,11 @@ from contextlib import closing, suppress
 
 import pytest
 
-from sayso.core.errors import ConfigError
+from sayso.core.errors import ConfigError, Conflict
 from sayso.store.opening import REVISIONS, backend_for, upgrade
 from tests.crash.clients import people_at
 from tests.crash.load import POLICY
+from tests.support import homes
 from tests.support.postgres import Postgres
 
 
@@ -93,3 +94,32 @@ async def test_a_database_that_goes_back_in_time_under_a_running_gateway_repeats
             await agent.call("mail", {"mark": 1})
             assert (node.state(operation_id), len(shop.calls("mail"))) == ("cancelled", 1)
         node.kill()
+
+
+async def test_a_refusal_just_after_going_back_in_time_revives_no_approval(bench, postgres, monkeypatch):
+    url = postgres.new_database()
+    monkeypatch.setattr(homes, "new_database", lambda: url)
+    shop = await bench("[servers.shop.tools.move]\ntier = 'ask'\nrun = 'on_resume'")
+    asked = await shop.ask("move", booking="B1", start="16th")
+    await shop.approve(asked.id)
+
+    def replace_database(name, template):
+        with closing(backend_for(postgres.url("postgres"), None).connect()) as connection:
+            connection.execute(
+                "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = ?", (template,)
+            )
+            connection.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+
+    name = url.rpartition("/")[2]
+    replace_database(f"{name}_copy", name)
+    await shop.resume(asked.id)
+    await shop.audit()
+    replace_database(name, f"{name}_copy")
+
+    def refused(tx):
+        raise Conflict("No.")
+
+    with pytest.raises(Conflict):
+        await shop.engine.store.write(refused)
+    assert ((await shop.resume(asked.id)).dossier.operation.state, len(shop.effects)) == ("cancelled", 1)

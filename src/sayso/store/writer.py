@@ -122,8 +122,9 @@ class Writer:
         seq, newest, paused_by, now = head
         now = self._clock() if self._clock else now
         transaction = Transaction(connection, self.memo_for(connection), seq, newest, paused_by, now)
-        if first:
-            first(transaction)
+        # As a job of its own, or the next one to fail would undo it too.
+        if first and isinstance(failure := transaction.attempt(first, self._backend), Exception):
+            raise failure
         results = [transaction.attempt(job, self._backend) for job in jobs]
         self._backend.finish(connection, transaction.write_audit(), set(transaction.topics))
         self.known_seq = transaction.seq
