@@ -2,6 +2,8 @@ import asyncio
 import dataclasses
 import inspect
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
@@ -365,3 +367,28 @@ def test_mistakes_in_set_up_are_named(client):
         client.guard("local")(lambda: (yield))
     with pytest.raises(errors.ConfigError, match="'context'"):
         client.guard("local", omit=["contxt"])(lambda context: None)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "asyncio.run(ask())",
+        "asyncio.run(ask(drop=True))",
+        "asyncio.new_event_loop().run_until_complete(ask())",  # as a framework's `run_sync` does
+        "loop = asyncio.new_event_loop(); loop.run_until_complete(ask()); loop.close()",
+    ],
+)
+def test_a_client_that_nobody_closes_ends_quietly(site, ending):
+    program = f"""
+import asyncio, gc
+from sayso.client import AsyncClient
+
+async def ask(drop=False):
+    print((await AsyncClient({site.url!r}, {site.token!r}).ask("local", "pay", dict(amount=1))).state)
+    if drop:
+        gc.collect()
+
+{ending}
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("awaiting\n", "")

@@ -6,6 +6,7 @@ Neither follows a redirect or sends a POST twice.
 import os
 import select
 import time
+import weakref
 from collections.abc import AsyncGenerator, Coroutine
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from io import BytesIO
@@ -135,10 +136,14 @@ class Awaiting:
 
         # No limit, or calls that wait for a person would hold up the rest.
         connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS)
+        # The client may be dropped first, and a framework's `run_sync` never ends its loop.
+        # aiohttp has no public way to close without a running loop.
+        abandon = weakref.finalize(self, lambda: connector._close())
         async with aiohttp.ClientSession(connector=connector, headers=self._headers) as session:
             try:
                 yield session
             finally:
+                abandon.detach()
                 self._sessions.pop(loop, None)
 
     async def sleep(self, seconds: float) -> None:
