@@ -107,3 +107,16 @@ def test_one_dead_upstream_does_not_stop_the_others(tmp_path, shop):
     ) as gateway:
         gateway.token = gateway.agent()
         assert call(gateway, "echo", text="alive").status_code == 200
+
+
+def test_times_and_limits_are_applied_or_refused_by_name(tmp_path):
+    gateway = Gateway(tmp_path)
+    gateway.agent("bot")
+    assert "agent_added" in gateway.sayso("audit", "export", "--since", "2001-01-31T09:00").stdout
+    assert gateway.sayso("audit", "export", "--before", "1970-01-01T00:00Z").stdout == ""
+    for *command, option, value in (
+        ("audit", "export", "--since", "0001-01-01"),
+        ("list", "--limit", "9" * 20),
+    ):
+        refused = gateway.sayso(*command, option, value, check=False)
+        assert refused.returncode == 2 and f"Invalid value for '{option}'" in refused.stderr

@@ -1,6 +1,5 @@
 """`sayso audit`."""
 
-from datetime import datetime
 from pathlib import Path
 
 import click
@@ -15,7 +14,7 @@ from sayso.cli.evidence import (
     write_out,
 )
 from sayso.cli.output import emit_json, run, say, with_engine
-from sayso.cli.parsing import PATH, Commands, json_option, one_of
+from sayso.cli.parsing import PATH, Commands, json_option, local_moment, one_of
 from sayso.cli.progress import progress_bar
 from sayso.config import load_config
 from sayso.core.errors import NotFound
@@ -90,21 +89,21 @@ async def _verify(home: Home, given: tuple[Path, ...], key: str | None) -> tuple
 @click.option("--search", default="", show_default=False, help="Only entries that hold each of these words.")
 @click.option(
     "--since",
-    type=datetime.fromisoformat,
+    type=local_moment,
     metavar="TIME",
     help="From this local time on, such as 2027-01-31T09:00.",
 )
-@click.option("--before", type=datetime.fromisoformat, metavar="TIME", help="Before this local time.")
+@click.option("--before", type=local_moment, metavar="TIME", help="Before this local time.")
 def export_chain(
-    form: Format | None, output: Path | None, search: str, since: datetime | None, before: datetime | None
+    form: Format | None, output: Path | None, search: str, since: float | None, before: float | None
 ) -> None:
     """Write the entries as JSON Lines or CSV, oldest first."""
     chosen = form or (Format.CSV if output and output.suffix.lower() == ".csv" else Format.JSONL)
 
     def span(db: Reader) -> tuple[int, int]:
         last, _ = head.chain_head(db)
-        first = audit.first_from(db, since.timestamp(), last) if since else 1
-        return first, audit.first_from(db, before.timestamp(), last) - 1 if before else last
+        first = audit.first_from(db, since, last) if since is not None else 1
+        return first, audit.first_from(db, before, last) - 1 if before is not None else last
 
     async def work(engine: Engine) -> None:
         first, last = await engine.store.read(span)

@@ -4,7 +4,7 @@ import click
 import msgspec
 
 from sayso.cli.output import emit_json, existing_home, local_time, say, table, urgently, with_engine
-from sayso.cli.parsing import Commands, json_option, one_of
+from sayso.cli.parsing import COUNT, Commands, json_option, one_of
 from sayso.core.canonical import JsonObject, as_text, decode, encode
 from sayso.core.facts import text_of
 from sayso.core.operation import Dossier, Operation, StepResult
@@ -23,7 +23,7 @@ app = Commands()
 @app.command("list")
 @click.argument("search", default="", help="Words of the agent, tool, record or arguments.")
 @click.option("--state", type=one_of(State), help="Only operations in this state.")
-@click.option("--limit", type=click.IntRange(min=1), default=50)
+@click.option("--limit", type=COUNT, default=50)
 @json_option
 def list_operations(search: str, state: State | None, limit: int, as_json: bool) -> None:
     """List operations, newest first."""

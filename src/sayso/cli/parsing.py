@@ -1,5 +1,6 @@
 """What the commands' declarations share."""
 
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,13 @@ import click
 _INTERRUPTED = 130
 
 PATH = click.Path(path_type=Path)
+COUNT = click.IntRange(min=1, max=10**9)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def local_moment(text: str) -> float:
+    """Click reports a ValueError as a usage error, which a year out of range is too."""
+    return datetime.fromisoformat(text).timestamp()
 
 
 def one_of(choices: type[StrEnum]) -> click.Choice[StrEnum]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from sayso.cli.output import emit_json, say, table, with_engine
-from sayso.cli.parsing import Commands, json_option
+from sayso.cli.parsing import COUNT, Commands, json_option
 from sayso.config import parse_config, read_text
 from sayso.core.proposal import Call
 from sayso.core.states import Tier
@@ -52,9 +52,7 @@ def _consequence(found: Explanation) -> str:
 @click.argument(
     "draft", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A draft of sayso.toml."
 )
-@click.option(
-    "--limit", type=click.IntRange(min=1), default=100_000, help="How many audit entries to go back."
-)
+@click.option("--limit", type=COUNT, default=100_000, help="How many audit entries to go back.")
 @json_option
 def replay(draft: Path, limit: int, as_json: bool) -> None:
     """Run a draft policy over recorded calls, and list what would change."""
