@@ -1,4 +1,4 @@
-"""What was read or written lately. One approval asks for the same few rows about thirty times."""
+"""What was read or written lately. One approval asks for the same few rows again and again."""
 
 import re
 from collections import defaultdict
