@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from sayso.core.canonical import Json, encode
 from sayso.core.chain import commit_to, link
 from sayso.store.backend import Backend, Connection, Parameters, Row, Statement
+from sayso.store.batches import in_batches
 from sayso.store.memo import Lookup, Memo
 
 T = TypeVar("T")
@@ -17,9 +18,9 @@ def marks(count: int) -> str:
     return ", ".join("?" * count)
 
 
-def _insert(entries: list[Row]) -> Statement:
-    rows = ", ".join([f"({marks(11)})"] * len(entries))
-    return f"INSERT INTO audit VALUES {rows}", [*chain.from_iterable(entries)]
+def with_rows(sql: str, rows: list[Row]) -> Statement:
+    """One statement for all of these rows, which go where it has `{}`."""
+    return sql.format(", ".join([f"({marks(len(rows[0]))})"] * len(rows))), [*chain.from_iterable(rows)]
 
 
 class Reader:
@@ -157,7 +158,9 @@ class Transaction(Reader):
         if not self.entries:
             return []
         # One statement for many rows: each return from the driver has to win back the GIL.
-        *inserts, last = (_insert(self.entries[at : at + 64]) for at in range(0, len(self.entries), 64))
+        *inserts, last = (
+            with_rows("INSERT INTO audit VALUES {}", some) for some in in_batches(self.entries, 64)
+        )
         for sql, values in inserts:
             self._connection.execute(sql, values)
         return [last, ("UPDATE gate SET seq = ?, hash = ?", (self.seq, self.head))]

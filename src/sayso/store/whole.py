@@ -12,7 +12,7 @@ from sayso.core.invisible import one_line
 from sayso.store.backend import Backend, Connection
 from sayso.store.opening import upgrade
 from sayso.store.sqlite import Sqlite
-from sayso.store.transaction import Reader
+from sayso.store.transaction import Reader, marks
 
 if TYPE_CHECKING:
     import psycopg
@@ -107,7 +107,7 @@ def snapshot(backend: Backend, connection: Connection, path: Path) -> None:
             copy.execute(f"DELETE FROM {table}")
             rows = source.cursor().stream(f"SELECT {', '.join(columns)} FROM {table}".encode())
             with closing(rows):  # type: ignore[type-var]
-                copy.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})", rows)
+                copy.executemany(f"INSERT INTO {table} VALUES ({marks(len(columns))})", rows)
         copy.execute("COMMIT")
 
 

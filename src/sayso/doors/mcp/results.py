@@ -38,7 +38,7 @@ async def relay(exchange: Exchange, method: str, attempt: Callable[[], Awaitable
         result = reply.outcome.result
         try:
             fields = for_caller(reply.outcome, stateless=exchange.stateless, method=method, meta=reply.meta)
-        except ValueError:  # a result that passes through is not read until here
+        except ValueError:  # only an MCP destination has read its result before this
             raise RpcError(INTERNAL_ERROR, "The server's answer is not UTF-8 text.") from None
         if exchange.stateless:
             return fields

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import closing
-from itertools import chain
 
 from sayso.core.operation import Operation
 from sayso.core.proposal import Proposal
 from sayso.store.backend import Backend, Connection, Row
 from sayso.store.batches import in_batches
 from sayso.store.search import bitmaps, terms
-from sayso.store.transaction import Reader, Transaction, marks
+from sayso.store.transaction import Reader, Transaction, marks, with_rows
 
 # An operation stays in the tail for this many audit entries, so one that ends sooner need not say so.
 # Raising it takes a migration, since stores hold operations that were folded at this age.
@@ -164,4 +163,5 @@ def _those(its_terms: Collection[str]) -> str:
 
 def _insert(tx: Transaction | _Direct, sql: str, rows: list[Row]) -> None:
     for some in in_batches(rows):
-        tx.run(sql.format(", ".join([f"({marks(len(some[0]))})"] * len(some))), *chain.from_iterable(some))
+        statement, values = with_rows(sql, some)
+        tx.run(statement, *values)
