@@ -20,6 +20,8 @@ Batch = tuple[Transaction, list[Any]]
 
 log = logging.getLogger(__name__)
 _MOST_JOBS = 256
+_ENOUGH_JOBS = 32
+_TURNS_TO_ARRIVE = 3  # A request takes this many turns of the event loop to get from its socket to the writer.
 
 
 def resolve(future: asyncio.Future[Any], result: object) -> None:
@@ -40,6 +42,7 @@ class Writer:
         self.known_seq = 0  # The chain goes this far, counting the commit that is under way.
         self._committed = (0, "")  # This was the chain's head after our last commit.
         self._is_failing = False
+        self._is_busy = False
         self._backend = backend
         self._keys = keys
         self._changes = changes
@@ -71,7 +74,9 @@ class Writer:
 
     async def _drain(self) -> None:
         while self._waiting:
+            await self._let_others_join()
             batch, self._waiting = self._waiting[:_MOST_JOBS], self._waiting[_MOST_JOBS:]
+            self._is_busy = len(batch) > 1
             try:
                 transaction, results = await self._transact([job for job, _ in batch])
                 self._committed = transaction.seq, transaction.head
@@ -91,6 +96,17 @@ class Writer:
                 for observer in self.observers:
                     self._loop.call_soon(observer, transaction.entries)
         self._draining = None
+
+    async def _let_others_join(self) -> None:
+        """Under load, let the requests that have already arrived reach the writer, and share this commit.
+
+        A commit costs as much as several calls do. This sets no timer, so it never leaves the loop idle.
+        """
+        seen = 0
+        while self._is_busy and seen < len(self._waiting) < _ENOUGH_JOBS:
+            seen = len(self._waiting)
+            for _ in range(_TURNS_TO_ARRIVE):
+                await asyncio.sleep(0)
 
     @staticmethod
     def _answer(batch: list[tuple[Job, asyncio.Future[Any]]], results: list[Any]) -> None:

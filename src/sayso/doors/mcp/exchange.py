@@ -153,9 +153,12 @@ class Exchange(Channel):
             self.interrupted = True
             self._task.cancel()
 
+    @property
+    def is_watched(self) -> bool:
+        return self._watcher is not None
+
     def watch(self) -> None:
-        if self._watcher is None:
-            self._watcher = asyncio.create_task(self._watch())
+        self._watcher = asyncio.create_task(self._watch())
 
     async def _watch(self) -> None:
         left = False
@@ -192,27 +195,29 @@ class InFlight:
     """The requests in progress.
 
     Watching for a disconnect takes a task. Most calls are over too soon to need one, so a single
-    timer hands them out to the calls that it finds.
+    timer hands them out to the calls that it finds twice in a row.
     """
 
     def __init__(self) -> None:
         self.exchanges: set[Exchange] = set()
+        self._found_last_time: set[Exchange] = set()
         self._timer: asyncio.TimerHandle | None = None
 
     def add(self, exchange: Exchange) -> None:
         exchange.begin()
         self.exchanges.add(exchange)
         if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(_PATROL_SECONDS, self._patrol)
+            self._patrol()
 
     def remove(self, exchange: Exchange) -> None:
         self.exchanges.discard(exchange)
         exchange.end()
 
     def _patrol(self) -> None:
-        self._timer = None
-        for exchange in self.exchanges:
+        for exchange in self._found_last_time & self.exchanges:
             exchange.watch()
+        new = self._found_last_time = {each for each in self.exchanges if not each.is_watched}
+        self._timer = asyncio.get_running_loop().call_later(_PATROL_SECONDS, self._patrol) if new else None
 
     def cancel(self, sender: Exchange, request: object) -> None:
         """Cancel the sender's own request. Without a session, an id that fits several fits none."""
