@@ -5,11 +5,16 @@ import json
 import random
 import time
 import uuid
+from collections import defaultdict
 from functools import partial
+from statistics import median
+
+import msgspec
 
 from benchmarks.load import median_ms, numbers
 from benchmarks.office import CONFIG, MEGABYTE, Office, prose, request_for
-from benchmarks.results import Row, median_of
+from benchmarks.relay import echo_command
+from benchmarks.results import Row
 from sayso.core.operation import path_to_several
 from tests.support.hosts import npm_server
 
@@ -43,20 +48,41 @@ async def many_requests(office):
         yield Row(f"from one signature until {count} have run", "ms", (time.perf_counter() - began) * 1000)
 
 
-async def ask_and_open(office, encoded):
-    """The body is encoded and the page is decoded elsewhere, so that this process holds nobody up."""
-    path = f"operations/{uuid.uuid4()}"
-    async with office.send("PUT", f"/v1/{path}", data=encoded) as reply:
+class Outline(msgspec.Struct):
+    """The rest of an operation is left unparsed, so that this process holds nobody up."""
+
+    id: str
+    version: str
+    state: str
+
+
+async def outline(office, method, path, encoded=None):
+    async with office.send(method, f"/v1/operations/{path}", data=encoded) as reply:
         assert reply.ok, await reply.text()
-        await reply.read()
-    async with office.visit(f"/review/{path.partition('/')[2]}") as reply:
-        assert reply.status == 200
-        return await reply.read()
+        return msgspec.structs.asdict(msgspec.json.decode(await reply.read(), type=Outline))
 
 
-async def with_longest_wait(office, coroutine):
+async def ask_and_open(office, encoded):
+    asked = await outline(office, "PUT", uuid.uuid4(), encoded)
+    async with office.visit(f"/review/{asked['id']}") as reply:
+        assert reply.status == 200 and await reply.read()
+    return asked
+
+
+async def approve_and_run(office, asked):
+    await office.approve(asked)
+    version = json.dumps({"version": asked["version"]})
+    assert (await outline(office, "POST", f"{asked['id']}/run?wait=60", version))["state"] == "succeeded"
+
+
+async def pass_through(office, encoded):
+    async with office.send("POST", "/v1/calls", data=encoded.replace(b'"gated"', b'"echo"', 1)) as reply:
+        assert reply.ok and (await reply.json())["result"]["content"]
+
+
+async def with_longest_wait(office, coroutine, server="echo"):
     """Its result, and the milliseconds of the slowest `auto` call of a caller who makes one every 5 ms."""
-    caller, waits = await office.mcp(), []
+    caller, waits = await office.mcp(server=server), []
     work = asyncio.create_task(coroutine)
     while not work.done():
         began = time.perf_counter()
@@ -66,9 +92,20 @@ async def with_longest_wait(office, coroutine):
     return await work, max(waits) * 1000
 
 
-async def longest_wait(office, make_body):
-    _, wait = await with_longest_wait(office, ask_and_open(office, json.dumps(make_body()).encode()))
-    return wait
+async def longest_waits(office, name, make_body, *, may_pass):
+    """The other caller has a server of its own, since the echo server too is slow to read megabytes."""
+    waits, beside_another = defaultdict(list), partial(with_longest_wait, office, server="other")
+    for _ in range(5):
+        encoded = json.dumps(make_body()).encode()
+        asked, wait = await beside_another(ask_and_open(office, encoded))
+        waits["asked for and opened"].append(wait)
+        waits["approved and run"].append((await beside_another(approve_and_run(office, asked)))[1])
+        if may_pass:
+            waits["an auto call"].append((await beside_another(pass_through(office, encoded)))[1])
+    return [
+        Row(f"another caller's longest wait, {name}, {stage}", "ms", median(taken), at_most=100)
+        for stage, taken in waits.items()
+    ]
 
 
 def decimals():
@@ -105,14 +142,18 @@ async def large_requests(office):
     yield Row(f"{nested}, its size", "MB", len(page.encode()) / MEGABYTE, at_most=2)
     yield Row(f"{nested}, growth of memory", "MB", office.megabytes - before)
     files = partial(reordered_files, office.project)
-    for name, make_body in (("4 MB of decimals", decimals), ("20 reordered 200 KB files", files)):
-        waited = await median_of(partial(longest_wait, office, make_body), 3)
-        yield Row(f"another caller's longest wait, during {name}", "ms", waited, at_most=100)
+    for row in (
+        *await longest_waits(office, "4 MB of decimals", decimals, may_pass=True),
+        *await longest_waits(office, "20 reordered 200 KB files", files, may_pass=False),
+    ):
+        yield row
 
 
 def office_in(folder):
     command = json.dumps([*npm_server("filesystem"), str(folder / "project")])
-    return Office(folder, f'{CONFIG}[servers.files]\ncommand = {command}\npack = "filesystem"\n')
+    files = f'[servers.files]\ncommand = {command}\npack = "filesystem"\n'
+    other = f'[servers.other]\ncommand = {json.dumps(echo_command("stateless"))}\ntools.echo.tier = "auto"\n'
+    return Office(folder, CONFIG + files + other)
 
 
 async def run(folder):

@@ -5,6 +5,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from sayso.bulk import aside
 from sayso.context import inference, names, record, schemas, shapes, vocabulary
 from sayso.context.comparing import Changes, changes
 from sayso.context.parties import parties_of
@@ -95,6 +96,9 @@ class Inquiry:
 
     async def context(self, proposal: Proposal, past: Past) -> Context:
         await self._look_up_the_unnamed(proposal.steps)
+        return await aside(proposal.steps, lambda: self._context(proposal, past))
+
+    def _context(self, proposal: Proposal, past: Past) -> Context:
         # Warnings come first, since the work for one page is bounded and they matter most.
         warnings = warnings_for(Scene(proposal, self._reading, past, self._now))
         namer = names.Namer(self._reading)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from msgspec import Raw, Struct
 
+from sayso.bulk import is_large
 from sayso.core.canonical import encode
 from sayso.core.people import Agent
 from sayso.core.proposal import Call, Step
@@ -65,8 +66,7 @@ class Trails:
         failed: bool = False,
         gated: bool = False,
     ) -> None:
-        arguments = encode(call.arguments)
-        if len(arguments) > _MOST_BYTES_OF_ARGUMENTS:
+        if is_large(call.arguments) or len(arguments := encode(call.arguments)) > _MOST_BYTES_OF_ARGUMENTS:
             return  # Without all of the arguments, an echo of them could not be recognised.
         # A `Raw` is a view that would keep its whole message alive, so the bytes are copied out of it.
         kept = bytes(memoryview(result)[:MOST_BYTES_OF_READ])

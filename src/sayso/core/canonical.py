@@ -40,9 +40,14 @@ def exact_number(literal: str) -> Decimal:
     return number
 
 
+def _as_written(number: Decimal) -> msgspec.Raw:
+    """The encoder can do this itself, but it would keep other threads waiting until its last number."""
+    return msgspec.Raw(str(number))
+
+
 _decoder = msgspec.json.Decoder(float_hook=exact_number)
-_encoder = msgspec.json.Encoder(decimal_format="number")
-_sorted_encoder = msgspec.json.Encoder(decimal_format="number", order="sorted")
+_encoder = msgspec.json.Encoder(decimal_format=_as_written)
+_sorted_encoder = msgspec.json.Encoder(decimal_format=_as_written, order="sorted")
 
 encode = _encoder.encode
 canonical = _sorted_encoder.encode

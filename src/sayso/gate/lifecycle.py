@@ -11,8 +11,9 @@ import asyncio
 from collections.abc import Sequence
 from functools import partial
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
+from sayso.bulk import encode_aside
 from sayso.core.allowance import ALLOW
 from sayso.core.canonical import JsonObject
 from sayso.core.errors import Conflict, Denied
@@ -38,7 +39,7 @@ from sayso.gate.run import dispatch
 from sayso.gate.run.answers import Answer, answer
 from sayso.gate.run.claiming import carry_out_in_store
 from sayso.gate.run.runner import Runner
-from sayso.gate.secrets import mask, real_calls, secret_texts
+from sayso.gate.secrets import real_calls, without_secrets
 from sayso.store import operations, relations, spending
 from sayso.store.transaction import Reader, Transaction
 
@@ -64,25 +65,17 @@ async def call(
         began = desk.now()
         async with RecordingRefusals(desk, agent.name, call.server, call.tool):
             vetted = await vet(desk, agent, call)
-            passes = vetted.verdict.requirement.tier is Tier.AUTO and await desk.store.write(
-                lambda tx: _record_passing(desk, tx, agent, vetted)
-            )
+            if passes := vetted.verdict.requirement.tier is Tier.AUTO:
+                shown = await encode_aside(
+                    without_secrets(desk.keys, call.arguments, vetted.policy.config.secret)
+                )
+                passes = await desk.store.write(lambda tx: _record_passing(desk, tx, agent, vetted, shown))
         if passes:
-            destination = vetted.server.destination
-            holds_secret = not call.arguments.keys().isdisjoint(vetted.policy.config.secret)
-            tool = vetted.policy.examination.sent_to or call.tool
-            outgoing = Dispatch(agent, tool, call.arguments, channel=channel, holds_secret=holds_secret)
-            patience = vetted.server.policy.config.patience
-            outcome = await call_ungated(destination, outgoing, patience) if destination else None
-            if isinstance(outcome, Answered) and not vetted.policy.config.secret:
-                unquotable = vetted.policy.examination.unquotable
-                result = unquotable.sub(b"", outcome.result) if unquotable else outcome.result
-                desk.trails.add(agent, call, result, began, failed=outcome.is_error)
-            return Passed(outcome)
+            return Passed(await _send_passing(desk, agent, vetted, channel, began))
     return await submit(runner, agent, Request((call,), Case(reason)), key=key)
 
 
-def _record_passing(desk: Desk, tx: Transaction, agent: Agent, vetted: Vetted) -> bool:
+def _record_passing(desk: Desk, tx: Transaction, agent: Agent, vetted: Vetted, arguments: Raw) -> bool:
     """Write the audit entry that comes before an `auto` call. Return False if a person must be asked."""
     require_active(tx, agent)
     require_unpaused(tx)
@@ -95,9 +88,24 @@ def _record_passing(desk: Desk, tx: Transaction, agent: Agent, vetted: Vetted) -
         return False
     if config.budget and ((due := charges(agent, [vetted])) is None or not spending.spend(tx, due)):
         return False
-    arguments = mask(desk.keys, call.arguments, config.secret, secret_texts(call.arguments, config.secret))
     tx.audit("passed", agent.name, {"arguments": arguments}, server=call.server, tool=call.tool)
     return True
+
+
+async def _send_passing(
+    desk: Desk, agent: Agent, vetted: Vetted, channel: object | None, began: float
+) -> Outcome | None:
+    call, secret, found = vetted.call, vetted.policy.config.secret, vetted.policy.examination
+    if (destination := vetted.server.destination) is None:
+        return None
+    holds_secret = not call.arguments.keys().isdisjoint(secret)
+    tool = found.sent_to or call.tool
+    outgoing = Dispatch(agent, tool, call.arguments, channel=channel, holds_secret=holds_secret)
+    outcome = await call_ungated(destination, outgoing, vetted.server.policy.config.patience)
+    if isinstance(outcome, Answered) and not secret:
+        result = found.unquotable.sub(b"", outcome.result) if found.unquotable else outcome.result
+        desk.trails.add(agent, call, result, began, failed=outcome.is_error)
+    return outcome
 
 
 async def submit(

@@ -41,6 +41,11 @@ def mask(keys: Keys, arguments: JsonObject, secret: Collection[str], hidden: Seq
     return {name: masked(name, value) for name, value in arguments.items()}
 
 
+def without_secrets(keys: Keys, arguments: JsonObject, secret: Collection[str]) -> JsonObject:
+    """Mask one call's secrets, wherever its arguments repeat them."""
+    return mask(keys, arguments, secret, secret_texts(arguments, secret)) if secret else arguments
+
+
 def _members(value: JsonObject | list[Json]) -> Iterable[tuple[str | int, Json]]:
     return value.items() if isinstance(value, dict) else enumerate(value)
 

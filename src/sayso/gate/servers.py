@@ -10,6 +10,7 @@ from typing import Protocol
 from urllib.parse import urlsplit
 
 from sayso.config import resolve_server
+from sayso.context.inference import could_probe
 from sayso.core.canonical import by_value, canonical, encode
 from sayso.core.config import LimitsConfig, ServerConfig
 from sayso.core.definition import Definition
@@ -46,6 +47,7 @@ class Catalog:
     def __init__(self) -> None:
         self.pins: dict[str, Pin] = {}
         self.usable: dict[str, Definition] = {}  # These are pinned, and have not changed since.
+        self.reading_tools: list[Definition] = []  # These usable ones clearly do nothing but read.
         self.announced = 0  # This counts the server's hints that its tools have changed.
         self.checked = -1  # This was that count when we last asked for the tools.
 
@@ -69,6 +71,7 @@ class Catalog:
             for name, pin in pins.items()
             if name != INSTRUCTIONS and not has_drifted(pin)
         }
+        self.reading_tools = list(filter(could_probe, self.usable.values()))
         self.pins = pins
 
     def _is_known(self, name: str, pin: Pin) -> bool:

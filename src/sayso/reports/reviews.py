@@ -51,8 +51,7 @@ class Page(Struct, frozen=True):
 
 
 async def review(engine: Engine, approver: Approver, operation_id: str) -> Review:
-    # Both reads go through the whole proposal, which may be megabytes, so they stay off the event loop.
-    dossier = without_sealed_answers(await open_for(engine, approver, operation_id, slow=True))
+    dossier = without_sealed_answers(await open_for(engine, approver, operation_id))
     operation, fresh = dossier.operation, await records_now(engine, dossier)
 
     def job(db: Reader) -> Review:
@@ -64,7 +63,7 @@ async def review(engine: Engine, approver: Approver, operation_id: str) -> Revie
             fresh=fresh,
         )
 
-    return await engine.store.read(job, slow=True)
+    return await engine.store.read(job, slow=True)  # It goes through the whole proposal.
 
 
 def of_dossier(engine: Engine, db: Reader, approver: Approver, dossier: Dossier) -> Review:

@@ -15,7 +15,6 @@ from sayso.store import inbox
 from sayso.store.transaction import Reader
 
 _MOST_BYTES = 2 * 2**20  # The proposals on one page may add up to this much.
-_SLOW_TO_READ = 16 * 2**10
 
 
 class Several(Struct, frozen=True):
@@ -62,7 +61,7 @@ async def load(engine: Engine, approver: Approver, ids: Sequence[str]) -> Severa
     for operation in listed:
         if 0 < (size := sizes.get(operation.number, 0)) <= room:
             room -= size
-            dossier = await gate.open_for(engine, approver, operation.id, slow=size > _SLOW_TO_READ)
+            dossier = await gate.open_for(engine, approver, operation.id)
             dossiers += [gate.without_sealed_answers(dossier)] if dossier.proposal else []
     shown = await engine.store.read(
         lambda db: [reviews.of_dossier(engine, db, approver, dossier) for dossier in dossiers], slow=True

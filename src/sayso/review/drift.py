@@ -1,5 +1,6 @@
 """Changed tool definitions, each told in words, shown as a diff, and accepted with a passkey."""
 
+import asyncio
 import shlex
 
 from starlette.responses import Response
@@ -32,7 +33,10 @@ async def _changes(visit: Visit) -> list[Drift]:
 
 
 async def show(visit: Visit) -> Response:
-    changes = await _changes(visit)
+    return await asyncio.to_thread(_page, visit, await _changes(visit))  # A server can change thousands.
+
+
+def _page(visit: Visit, changes: list[Drift]) -> Response:
     room = max(200, MOST_ROWS // max(1, len(changes)))
     diffs = [compare(_text(change.pinned), _text(change.seen), room) for change in changes]
     return visit.render("drift.html", changes=list(zip(changes, diffs, strict=True)), set_tier=_set_tier)

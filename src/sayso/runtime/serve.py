@@ -97,7 +97,9 @@ def _tune_interpreter() -> None:
     # While a thread lays out a large page, the event loop waits this long each time it needs the GIL back.
     sys.setswitchinterval(0.0005)
     gc.freeze()  # What start-up loaded stays, so the collector need not look at it again.
-    gc.set_threshold(20_000)  # A call makes many objects and no cycles, so collecting can be rare.
+    # A call makes many objects and no cycles, so collecting can be rare. If it were rarer still, each
+    # collection during a large request would be long enough for other callers to notice.
+    gc.set_threshold(5000, 10, 100)
     # Once it has freed a block this large, glibc keeps smaller ones for reuse (see mallopt(3)).
     # Otherwise a large result spends a third of its time on page faults.
     bytes(8 * 2**20)

@@ -15,7 +15,7 @@ from sayso.keys import Keys
 from sayso.store.backend import Backend, Connection, unavailable
 from sayso.store.changes import Changes
 from sayso.store.head import chain_head
-from sayso.store.transaction import Reader
+from sayso.store.transaction import NeedsThread, Reader
 from sayso.store.writer import Clock, EmbeddedWriter, Writer, resolve
 
 __all__ = ["Clock", "Store"]
@@ -52,12 +52,15 @@ class Store:
 
         The job may be run more than once, so it must do nothing but read.
         """
-        if slow:
-            return await self._loop.run_in_executor(self._reader_threads, self._read, job)
-        if self.backend.embedded:
-            return self._read_here(job)
-        # Across a network, a snapshot costs two round trips, so the reads of one moment share it.
-        return await self.read_together(object(), job)
+        if not slow:
+            if not self.backend.embedded:
+                # Across a network, a snapshot costs two round trips, so the reads of one moment share it.
+                return await self.read_together(object(), job)
+            try:
+                return self._read_here(job)
+            except NeedsThread:
+                pass
+        return await self._loop.run_in_executor(self._reader_threads, self._read, job)
 
     def read_together[T](self, question: Hashable, job: Callable[[Reader], T]) -> asyncio.Future[T]:
         """Like `read`, but callers who ask the same question at the same moment share one answer.
@@ -107,31 +110,31 @@ class Store:
     def _read_here[T](self, job: Callable[[Reader], T]) -> T:
         if connection := self.writer.idle_connection:
             try:
-                return self._in_snapshot(connection, job)
+                return self._in_snapshot(connection, job, on_loop=True)
             except self.backend.errors:
                 pass  # Another connection may do better.
-        return self._read(job)
+        return self._read(job, on_loop=True)
 
-    def _read[T](self, job: Callable[[Reader], T], retry: bool = True) -> T:
+    def _read[T](self, job: Callable[[Reader], T], *, on_loop: bool = False, retry: bool = True) -> T:
         try:
             try:
                 connection = self._idle_readers.get_nowait()
             except Empty:
                 connection = self.backend.connect()
             try:
-                return self._in_snapshot(connection, job)
+                return self._in_snapshot(connection, job, on_loop)
             finally:
                 self._idle_readers.put(connection)
         except self.backend.errors as error:
             self._drop_readers()
             if retry:  # After a restart of the database, every idle connection is dead.
-                return self._read(job, retry=False)
+                return self._read(job, on_loop=on_loop, retry=False)
             raise unavailable("read", error) from error
 
-    def _in_snapshot[T](self, connection: Connection, job: Callable[[Reader], T]) -> T:
+    def _in_snapshot[T](self, connection: Connection, job: Callable[[Reader], T], on_loop: bool) -> T:
         connection.execute(self.backend.begin_snapshot)
         try:
-            return job(Reader(connection, self._keys))
+            return job(Reader(connection, self._keys, on_loop=on_loop))
         finally:
             connection.execute(self.backend.end_snapshot)
 

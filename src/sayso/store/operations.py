@@ -182,7 +182,7 @@ def _update(differs: tuple[bool, ...]) -> str:
 def proposal_bytes(db: Reader, operation: Operation) -> bytes | None:
     """Return the proposal, or None once it is erased. Bytes that do not hash to the version are refused."""
     rows = db.look_up("proposals", "SELECT body FROM proposals WHERE number = ?", operation.number)
-    return _checked(operation, rows[0][0]) if rows else None
+    return _checked(db, operation, rows[0][0]) if rows else None
 
 
 def with_proposals(db: Reader, numbers: Collection[int], longest: int) -> list[tuple[Operation, Proposal]]:
@@ -193,10 +193,11 @@ def with_proposals(db: Reader, numbers: Collection[int], longest: int) -> list[t
         *(*numbers, longest),
     )
     found = ((_from_row(row[:-1]), row[-1]) for row in rows)
-    return [(operation, Proposal.from_bytes(_checked(operation, body))) for operation, body in found]
+    return [(operation, Proposal.from_bytes(_checked(db, operation, body))) for operation, body in found]
 
 
-def _checked(operation: Operation, body: bytes) -> bytes:
+def _checked(db: Reader, operation: Operation, body: bytes) -> bytes:
+    db.about_to_decode(body)
     if sha256(body) != operation.version:
         raise EvidenceError(f"The stored proposal of operation {operation.id} does not match its version.")
     return body

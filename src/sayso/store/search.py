@@ -91,8 +91,8 @@ def _plain(text: str) -> str:
     return text.lower() if text.isascii() else str(anyascii(text.casefold())).lower()
 
 
-def add(tx: Transaction, number: int, proposal: Proposal, context: Context) -> None:
-    tx.run("INSERT INTO search_text VALUES (?, ?)", number, searchable_text(proposal, context))
+def add(tx: Transaction, number: int, words: str) -> None:
+    tx.run("INSERT INTO search_text VALUES (?, ?)", number, words)
     if tx.embedded and tx.value(f"SELECT sum(length(words)) {_UNINDEXED}") > _MOST_UNINDEXED:
         for statement in INDEX_THE_REST:
             tx.run(statement)

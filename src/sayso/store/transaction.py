@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import batched, chain
 from typing import Any
 
+from sayso.bulk import LARGE_TEXT
 from sayso.core.canonical import Json, encode
 from sayso.core.chain import commit_to, link
 from sayso.keys import Keys
@@ -28,10 +29,15 @@ def with_rows(sql: str, rows: Sequence[Row]) -> Statement:
     return sql.format(", ".join([f"({marks(len(rows[0]))})"] * len(rows))), [*chain.from_iterable(rows)]
 
 
+class NeedsThread(Exception):
+    """A job on the event loop has met something large. The store runs it again in a thread of its own."""
+
+
 class Reader:
     """Reads within one transaction, which sees the database as it was at one moment."""
 
-    def __init__(self, connection: Connection, keys: Keys | None = None) -> None:
+    def __init__(self, connection: Connection, keys: Keys | None = None, *, on_loop: bool = False) -> None:
+        self._on_loop = on_loop
         self.keys = keys  # Without the keys, no sealed row can be read.
         self._connection = connection
         self.embedded = isinstance(connection, sqlite3.Connection)
@@ -58,6 +64,11 @@ class Reader:
     def already_read(self, table: str) -> dict[Hashable, list[Row]]:
         """The answers that are kept until this transaction ends or writes to that table."""
         return self._already_read.setdefault(table, {})
+
+    def about_to_decode(self, data: bytes) -> None:
+        """A job says this first, so that a large value is never decoded while other callers wait."""
+        if self._on_loop and len(data) >= LARGE_TEXT:
+            raise NeedsThread
 
     def value(self, sql: str, *parameters: object) -> Any:
         row = self.one(sql, *parameters)

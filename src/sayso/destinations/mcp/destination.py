@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, suppress
 
+from sayso.bulk import encode_aside
 from sayso.core.canonical import JsonObject
 from sayso.core.config import LimitsConfig, ServerConfig
 from sayso.core.errors import Unavailable
@@ -66,6 +67,7 @@ class McpDestination(Destination):
 
     async def call(self, dispatch: Dispatch) -> Outcome:
         tool, session = dispatch.tool, dispatch.session
+        arguments = await encode_aside(dispatch.arguments)
         try:
             line = self._lines.line(dispatch.agent)
             connection = line.live
@@ -84,8 +86,7 @@ class McpDestination(Destination):
         if dispatch.operation_id is not None or not isinstance(channel, Channel):
             channel = None
         try:
-            params = {"name": tool, "arguments": dispatch.arguments}
-            return await connection.send("tools/call", params, channel)
+            return await connection.send("tools/call", {"name": tool, "arguments": arguments}, channel)
         except Exception:
             log.exception("A call to %s failed inside the gateway.", self.name)
             return Lost("The call failed inside the gateway, whose log says why.")

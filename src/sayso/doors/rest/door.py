@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import Receive, Scope, Send
 
-from sayso.bulk import decode_aside
+from sayso.bulk import decode_aside, encode_aside
 from sayso.core.canonical import encode
 from sayso.core.errors import InvalidInput, NotFound, SaysoError, TooLarge, Unauthenticated, Unavailable
 from sayso.core.invisible import one_line
@@ -64,7 +64,7 @@ class _Resource:
 
     async def _respond(self, request: Request) -> Response:
         try:
-            return _json(await self._answer(request))
+            return _json(await encode_aside(await self._answer(request)))
         except Unauthenticated as error:
             if "authorization" in request.headers:
                 await record_refusal(self._engine, "", error)

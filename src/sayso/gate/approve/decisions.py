@@ -56,11 +56,11 @@ def visible(config: Config, db: Reader, approver: Approver, operation_id: str) -
     return operation
 
 
-async def open_for(desk: Desk, approver: Approver, operation_id: str, *, slow: bool = False) -> Dossier:
+async def open_for(desk: Desk, approver: Approver, operation_id: str) -> Dossier:
     def load(db: Reader) -> Dossier:
         return operations.dossier(db, visible(desk.config, db, approver, operation_id))
 
-    dossier = await brought_up_to_date(desk, await desk.store.read(load, slow=slow))
+    dossier = await brought_up_to_date(desk, await desk.store.read(load))
     if not dossier.votes:
         return dossier
     return await desk.store.read(lambda db: with_votes_judged(desk.config, db, dossier))

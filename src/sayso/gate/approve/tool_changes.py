@@ -58,7 +58,7 @@ class Drift(Struct, frozen=True):
 async def tool_changes(desk: Desk) -> list[Drift]:
     """List the changes as any process last saw them. `refresh_pins` asks a server again."""
     return await desk.store.read(
-        lambda db: [d for server in desk.rules.servers.values() for d in _drift(db, server)]
+        lambda db: [d for server in desk.rules.servers.values() for d in _drift(db, server)], slow=True
     )
 
 

@@ -8,8 +8,8 @@ only after it is recorded (promise 6). Facts that it finds are rechecked like an
 import asyncio
 from collections.abc import Sequence
 
+from sayso.bulk import aside
 from sayso.context import record
-from sayso.context.inference import could_probe
 from sayso.context.inquiry import Inquiry, mentions
 from sayso.core.canonical import decode, encode
 from sayso.core.context import Context, Mention
@@ -39,12 +39,8 @@ def readers(rules: Rulebook, name: str) -> list[Definition]:
     server = rules.servers.get(name)
     if not (server and server.destination and server.policy.config.infer_probes):
         return []
-    policies = ((each, server.policy.tool(each.name)) for each in server.catalog.usable.values())
-    return [
-        definition
-        for definition, policy in policies
-        if policy.base.tier is Tier.AUTO and not policy.config.effects and could_probe(definition)
-    ]
+    policies = ((each, server.policy.tool(each.name)) for each in server.catalog.reading_tools)
+    return [each for each, policy in policies if policy.base.tier is Tier.AUTO and not policy.config.effects]
 
 
 def may_infer(rules: Rulebook, agent: Agent, call: Call) -> bool:
@@ -109,7 +105,7 @@ async def expire_trails(desk: Desk) -> None:
 
 
 async def context_for(desk: Desk, inquiry: Inquiry, proposal: Proposal) -> tuple[Context, set[Mention]]:
-    found = mentions(proposal.steps)
+    found = await aside(proposal.steps, lambda: mentions(proposal.steps))
     past = await desk.store.read(lambda db: contexts.past(db, proposal, found))
     return await inquiry.context(proposal, past), found
 

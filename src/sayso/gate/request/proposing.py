@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from sayso.bulk import aside
 from sayso.context.inquiry import Inquiry
+from sayso.context.summary import summary_of
 from sayso.core.bundles import check_company, foresee
 from sayso.core.canonical import JsonObject, as_text, by_value, encode, sha256
 from sayso.core.config import Config
@@ -33,9 +34,9 @@ from sayso.gate.request.inferring import context_for, inquire
 from sayso.gate.request.probing import Reading, probed_scope, read_all
 from sayso.gate.request.vetting import Vetted, judge_for_extension, vet
 from sayso.gate.rulebook import Extension
-from sayso.gate.secrets import encrypt, longest_first, mask, redact, secret_texts
+from sayso.gate.secrets import encrypt, longest_first, mask, redact, secret_texts, without_secrets
 from sayso.keys import Keys
-from sayso.store import operations, people
+from sayso.store import operations, people, search
 from sayso.store.transaction import Reader
 
 _USE_WITHIN = {RunMode.ON_APPROVAL: 15 * 60, RunMode.ON_RESUME: 24 * 3600}
@@ -54,6 +55,8 @@ class Draft(Struct, frozen=True):
     calls: list[Vetted]
     context: Context = Context()  # The page shows this too, but it is no part of the version.
     mentions: Collection[Mention] = ()
+    summary: str = ""  # Lists show this line.
+    words: str = ""  # A search finds it by these.
 
 
 def requirement_of(calls: list[Vetted], run_mode: RunMode) -> Requirement:
@@ -103,15 +106,26 @@ async def draft(
     made = await _freeze(desk, agent, request, calls, edit, inquiry)
     if is_preview:
         desk.trails.note_preview(made.version, made.proposal.steps)
-    elif inquiry:
+        return made
+    if inquiry:
         context, mentions = await context_for(desk, inquiry, made.proposal)
         made = replace(made, context=context, mentions=mentions)
-    return made
+    return await _ready_for_lists(made)
 
 
 async def draft_for_extension(desk: Desk, extension: Extension, agent: Agent, request: Request) -> Draft:
     calls = [judge_for_extension(desk.rules, extension, agent, call) for call in request.calls]
-    return await _freeze(desk, agent, request, calls, None, None)
+    return await _ready_for_lists(await _freeze(desk, agent, request, calls, None, None))
+
+
+async def _ready_for_lists(made: Draft) -> Draft:
+    """This reads every value, so it is done before the write lock is taken."""
+
+    def described() -> Draft:
+        words = search.searchable_text(made.proposal, made.context)
+        return replace(made, summary=summary_of(made.proposal), words=words)
+
+    return await aside(made.body, described)
 
 
 async def _freeze(
@@ -122,8 +136,7 @@ async def _freeze(
     edit: Edit | None,
     inquiry: Inquiry | None,
 ) -> Draft:
-    arguments = [call.arguments for call in request.calls]
-    request_print = await aside(arguments, lambda: fingerprint(desk, agent, request))
+    request_print = await aside(request.calls, lambda: fingerprint(desk, agent, request))
     await _check_case(desk, agent, request.case)
     edited = await _edited_steps(desk, edit) if edit else None
     if edited:  # An edit must not bring to light what a probe had found to be secret.
@@ -157,7 +170,7 @@ async def _freeze(
     origin = None if agent.origin == Origin() else agent.origin
     bound = _with_sessions(desk, agent, steps, calls, edited)
     proposal = Proposal(agent.name, bound, run_mode, salt, agent.owner, agent.tenant, case, edit, origin)
-    body = await aside(arguments, proposal.to_bytes)
+    body = await aside(bound, proposal.to_bytes)
     secrets = encrypt(desk.keys, proposal, request.calls)
     return Draft(proposal, body, sha256(body), request_print, requirement, secrets, calls)
 
@@ -235,7 +248,7 @@ def _repeating_a_secret(keys: Keys, vetted: Vetted, shown: JsonObject) -> tuple[
             f"{name} repeats a secret, and the approver has to see all of it.", "Leave it out."
         )
     # A probe hides only the secrets of its own step, since it is run for that step alone.
-    if repeats and vetted.policy.probes and mask(keys, real, secret, secret_texts(real, secret)) != shown:
+    if repeats and vetted.policy.probes and without_secrets(keys, real, secret) != shown:
         raise InvalidInput(f"{vetted.call.tool} repeats another step's secret.", "Leave it out.")
     return repeats
 

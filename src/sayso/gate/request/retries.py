@@ -82,7 +82,7 @@ async def find_or_open(
     asking = _Asking(
         agent,
         request,
-        await aside([call.arguments for call in request.calls], lambda: fingerprint(desk, agent, request)),
+        await aside(request.calls, lambda: fingerprint(desk, agent, request)),
         None if key is None else request_key(desk.keys, agent.name, key, project),
         repeat,
         caller_run=bool(server and server.place.caller_run),

@@ -8,12 +8,8 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from sayso.context.parties import parties_of
-from sayso.core.canonical import as_text
 from sayso.core.errors import TooMany
-from sayso.core.invisible import one_line
 from sayso.core.operation import Dossier, Operation
-from sayso.core.proposal import Proposal
 from sayso.core.states import State
 from sayso.gate.desk import Desk
 from sayso.gate.keyed_names import record_keys
@@ -54,7 +50,7 @@ def open_operation(
         {"version": draft.version, "tier": draft.requirement.tier},
     )
     operations.insert(tx, operation, draft.body, draft.secrets)
-    search.add(tx, operation.number, draft.proposal, draft.context)
+    search.add(tx, operation.number, draft.words)
     contexts.add(tx, operation, draft.context, draft.mentions)
     relations.hold_records(tx, operation, record_keys(desk.keys, operation.tenant, draft.proposal.steps))
     if (
@@ -99,7 +95,7 @@ def _new(tx: Transaction, draft: Draft, operation_id: str) -> Operation:
         server=first.place.server,
         tool=first.tool,
         step_count=len(proposal.steps),
-        summary=_summary(proposal),
+        summary=draft.summary,
         run_mode=proposal.run_mode,
         requirement=draft.requirement,
         created_at=tx.now,
@@ -108,20 +104,3 @@ def _new(tx: Transaction, draft: Draft, operation_id: str) -> Operation:
         escalate_at=None if escalate_after is None else tx.now + escalate_after,
         remind_at=tx.now + expires_after - min(_LATEST_REMINDER, expires_after / 5),
     )
-
-
-def _summary(proposal: Proposal) -> str:
-    """Make the line that lists show: the records, whom the first step is for, and its plain arguments."""
-    first = proposal.steps[0]
-    records = dict.fromkeys(name for step in proposal.steps for name in step.records)
-    values = (value for name, value in first.arguments.items() if name not in first.secret + first.restated)
-    texts = sorted(
-        (as_text(value)[:500] for value in values if not isinstance(value, dict | list | bool | None)),
-        key=len,
-    )
-    if any(isinstance(value, dict | list) for value in first.arguments.values()):
-        texts = [*dict.fromkeys([*(party.value for party in parties_of(first)[:5]), *texts])]
-    others = (
-        [text for text in texts if text not in records] if len(proposal.steps) == 1 or not records else []
-    )
-    return one_line(" · ".join(filter(None, (", ".join(records), *others))), 120)
