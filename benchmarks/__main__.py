@@ -12,7 +12,7 @@ from pathlib import Path
 import uvloop
 
 SUITES = (
-    *("relay", "durable", "policy", "context", "doors", "hooks", "pages", "crowds"),
+    *("relay", "durable", "policy", "context", "doors", "features", "hooks", "pages", "crowds"),
     *("commands", "growth", "scale", "audit", "chain"),
 )
 ON_REQUEST = ("soak",)  # ten minutes

@@ -25,7 +25,7 @@ def reminder():
         f"Dear customer {number},\n\nOur records show that invoice {random.randrange(10**6)} for "
         f"€{random.randrange(9000)}.50 is still unpaid. Please pay it within seven days.\n\nKind regards"
     )
-    body["arguments"] |= {"to": f"{uuid.uuid4().hex[:8]}@example.com", "subject": f"Reminder {number}"}
+    body["arguments"] |= {"to": f"{uuid.uuid4().hex[:16]}@example.com", "subject": f"Reminder {number}"}
     return body
 
 

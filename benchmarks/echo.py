@@ -54,7 +54,7 @@ def result_of(method, params):
     return {} if method == "ping" else None
 
 
-def answer(body):
+def answer(body, result_of=result_of):
     request = decode(body)
     if "id" not in request:
         return b""
@@ -89,7 +89,7 @@ async def serve_http(port):
     await server.serve_forever()
 
 
-def serve_stdio():
+def serve_stdio(answer=answer):
     rest = b""
     while chunk := os.read(0, 1 << 16):
         *lines, rest = (rest + chunk).split(b"\n")

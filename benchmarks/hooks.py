@@ -42,6 +42,7 @@ def measures(office, host):
     return {
         "python": partial(milliseconds, office, [sys.executable, "-c", "pass"]),
         "before an auto call": hook(office.project, BEFORE, *read),
+        "the same with 50 KB of arguments": hook(office.project, BEFORE, READ[host], {"path": prose(50_000)}),
         "after it": hook(office.project, AFTER, *read, **{RESULT[host]: prose(5000)}),
         "a command outside the gated folders": hook(
             office.project / "books", BEFORE, SHELL[host], {"command": "make"}
@@ -60,4 +61,4 @@ async def run(folder):
             for work, ours in taken.items():
                 yield Row(f"sayso hook {host}, {work}", "ms", ours, bare, "python -c pass", at_most=3)
         passed = [kind for kind, *_ in office.gateway.audit() if kind == "passed"]
-        assert len(passed) == ROUNDS * len(NAMES)
+        assert len(passed) == 2 * ROUNDS * len(NAMES)

@@ -152,8 +152,8 @@ class Office:
         page = await self.page(f"/review/{asked['id']}", asked["version"])
         return {"csrf": csrf_in(page), "version": asked["version"]}
 
-    async def signed_form_for(self, asked):
-        form = await self.form_for(asked)
+    async def signed_form_for(self, asked, **fields):
+        form = await self.form_for(asked) | fields
         async with self.visit(f"/review/{asked['id']}/approve/options", form) as reply:
             return form | {"credential": json.dumps(self.passkey.sign((await reply.json())["options"]))}
 
