@@ -45,6 +45,7 @@ class Inquiry:
         self._tools = tools
         self._previewed = previewed
         self._reading = Reading(trail)
+        self._results = [read.result for read in trail]
         self._readers = readers
         self._fetch = fetch
         self._now = now
@@ -95,13 +96,17 @@ class Inquiry:
             self._reading.add_own(read)
 
     async def context(self, proposal: Proposal, past: Past) -> Context:
-        await self._look_up_the_unnamed(proposal.steps)
-        return await aside(proposal.steps, lambda: self._context(proposal, past))
+        namer, material = names.Namer(self._reading), (proposal.steps, self._results)
+        wanted = await aside(material, lambda: self._reads_for_the_unnamed(proposal.steps, namer))
+        for call, result in zip(wanted, await self._fetch(wanted) if wanted else [], strict=True):
+            if result:
+                self._remember(call, result)
+                namer = names.Namer(self._reading)  # An id that had no name may have one now.
+        return await aside(material, lambda: self._context(proposal, past, namer))
 
-    def _context(self, proposal: Proposal, past: Past) -> Context:
+    def _context(self, proposal: Proposal, past: Past, namer: names.Namer) -> Context:
         # Warnings come first, since the work for one page is bounded and they matter most.
         warnings = warnings_for(Scene(proposal, self._reading, past, self._now))
-        namer = names.Namer(self._reading)
         steps = tuple(
             self._about(step, tool, namer) for step, tool in zip(proposal.steps, self._tools, strict=True)
         )
@@ -125,9 +130,9 @@ class Inquiry:
             earlier_after=changed.after if earlier else {},
         )
 
-    async def _look_up_the_unnamed(self, steps: Sequence[Step]) -> None:
-        """Fetch the record's owner, and what the old and the new values name, unless the agent has."""
-        namer, calls = names.Namer(self._reading), list[Call]()
+    def _reads_for_the_unnamed(self, steps: Sequence[Step], namer: names.Namer) -> list[Call]:
+        """These would fetch the record's owner, and what old and new values name, unless the agent has."""
+        calls: list[Call] = []
         for step in steps[:_MOST_LOOKUPS]:
             server = step.place.server
             if not (readers := self._readers.get(server)):
@@ -147,10 +152,7 @@ class Inquiry:
                     guesses = inference.guesses(None, {leaf.field: leaf.value}, readers)
                     calls += [Call(server, guess.tool, guess.arguments) for guess in guesses[:1]]
         probed = [facts.call for step in steps for facts in step.facts]
-        wanted = list({encode(call): call for call in calls if call not in probed}.values())[:_MOST_LOOKUPS]
-        for call, result in zip(wanted, await self._fetch(wanted) if wanted else [], strict=True):
-            if result:
-                self._remember(call, result)
+        return list({encode(call): call for call in calls if call not in probed}.values())[:_MOST_LOOKUPS]
 
 
 def mentions(steps: Sequence[Step]) -> set[Mention]:
