@@ -1,15 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SERVERS := .tools/servers
+SLOW_TESTS := tests/browser tests/crash tests/hosts tests/servers
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-.PHONY: demo test servers lint docs fuzz bench lock
+.PHONY: demo test test-slow servers lint docs fuzz bench lock
 
 demo: .venv/installed
 	@$(BIN)/sayso demo
 
+# Tests start Sayso hundreds of times, so it is compiled first. They also spend a third of their time waiting
+# for other processes, which a worker more than there are cores makes use of.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --dist loadfile $(PYTEST_ARGS)
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(SLOW_TESTS:%=--ignore %) $(PYTEST_ARGS)
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest --numprocesses auto --dist loadfile $(SLOW_TESTS) $(PYTEST_ARGS)
 
 # The real servers that the packs are tested against. They need none of their install scripts.
 # The lock lacks the Kubernetes server's builds for other systems, which `npm ci` would refuse.

@@ -23,7 +23,7 @@ from sayso.destinations.base import Destination, Offer
 from sayso.identity import agents, approvers
 from sayso.runtime.app import Gateway
 from sayso.runtime.assembly import open_engine
-from tests.support.homes import database_for_this_run, write_config
+from tests.support.homes import database_for_this_run, home_with_store
 from tests.support.reminders import CUSTOMERS, MISTYPED, REMINDERS
 
 CONFIG = """
@@ -180,7 +180,7 @@ async def open_clinic(folder, prefix="", host_user=None, url=None):
     listener = socket.create_server(("127.0.0.1", 0))
     clinic.local = f"http://localhost:{listener.getsockname()[1]}{prefix}"
     clinic.url = url or clinic.local
-    home = write_config(folder, CONFIG, url=clinic.url, database=database_for_this_run())
+    home = home_with_store(folder, CONFIG, url=clinic.url, database=database_for_this_run())
     async with (
         open_engine(home, clock=clinic.now, builtins=[clinic.bookings]) as clinic.engine,
         (gateway := Gateway(clinic.engine, host_user)).running(),

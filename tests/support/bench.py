@@ -22,7 +22,7 @@ from sayso.identity import agents, approvers
 from sayso.runtime import reloading
 from sayso.runtime.assembly import open_engine
 from sayso.testing.approver import SoftwareApprover
-from tests.support.homes import database_for_this_run, write_config
+from tests.support.homes import database_for_this_run, home_with_store, write_config
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 SCHEMAS = {
@@ -100,7 +100,7 @@ class Bench:
         self.effects = self.shop.effects
         self.now = 1_800_000_000.0
         self._database = database_for_this_run()
-        self.home = write_config(folder, toml, database=self._database)
+        self.home = home_with_store(folder, toml, database=self._database)
         self._stack = AsyncExitStack()
         self._people = []
 

@@ -22,7 +22,7 @@ from sayso.reports.inbox import waiting_ids
 from sayso.runtime.assembly import open_engine
 from sayso.store import operations
 from sayso.testing.approver import SoftwareApprover
-from tests.support.homes import database_for_this_run, write_config
+from tests.support.homes import database_for_this_run, home_with_store, write_config
 from tests.support.ports import free_port
 
 SAYSO = [sys.executable, "-m", "sayso"]
@@ -44,7 +44,7 @@ class Gateway:
         self._settings = {"listen": f"127.0.0.1:{self.port}", **gateway}
         if "database" not in gateway:
             self._settings["database"] = database_for_this_run()
-        self.home = write_config(folder, toml, **self._settings)
+        self.home = home_with_store(folder, toml, **self._settings)
         self.env = {**os.environ, "SAYSO_HOME": str(folder), **(env or {})}
         self.process = None
 

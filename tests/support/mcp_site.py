@@ -15,7 +15,7 @@ from sayso.runtime.assembly import open_engine
 from sayso.runtime.serve import listen, serving
 from sayso.store import operations
 from sayso.testing.approver import SoftwareApprover
-from tests.support.homes import write_config
+from tests.support.homes import home_with_store
 from tests.support.mcp_wire import WireClient
 from tests.support.upstream import ERAS, Upstream
 from tests.support.upstream_client import eventually
@@ -102,7 +102,7 @@ async def open_site(folder, settings="", *, tools=None, builtins=(), wrap=lambda
             + 'tools.write.run = "on_resume"\ntools.slow.run = "on_resume"\n'
             + "[servers.elsewhere]\ncaller = true\n"
         )
-        home = write_config(folder / "home", toml, listen=address)
+        home = home_with_store(folder / "home", toml, listen=address)
         engine = await stack.enter_async_context(open_engine(home, builtins=builtins))
         await stack.enter_async_context(background.running(engine))
         door = McpDoor(engine)

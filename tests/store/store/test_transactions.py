@@ -1,6 +1,7 @@
 """Jobs share a transaction, and each one sees what the database holds at that moment."""
 
 import asyncio
+import threading
 
 import pytest
 
@@ -87,3 +88,28 @@ async def test_a_read_that_fails_leaves_the_reads_beside_it_alone(bench):
     first, refused, failed, *rest = await asyncio.gather(*asked, return_exceptions=True)
     assert [first, *rest] == [*range(1, 12)]
     assert isinstance(refused, KeyError) and isinstance(failed, Exception)
+
+
+@pytest.mark.sqlite_only
+async def test_under_load_jobs_that_arrive_a_few_turns_apart_share_a_commit(bench):
+    store = (await bench()).engine.store
+
+    async def arriving_after(turns):
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        return await store.write(lambda tx: tx)
+
+    await asyncio.gather(arriving_after(0), arriving_after(0))
+    assert len(set(await asyncio.gather(*map(arriving_after, range(0, 20, 2))))) == 1
+
+
+async def test_a_large_proposal_is_decoded_off_the_event_loop(bench):
+    shop = await bench(ON_RESUME)
+    asked = await shop.ask("move", booking="B1", start="16th", note=(note := "word " * 50_000))
+
+    def load(db):
+        return operations.dossier(db, operations.get(db, asked.id)), threading.current_thread()
+
+    dossier, thread = await shop.engine.store.read(load)
+    assert dossier.steps[0].arguments["note"] == note
+    assert thread is not threading.current_thread()
