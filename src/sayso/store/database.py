@@ -21,7 +21,9 @@ from sayso.store.writer import Clock, EmbeddedWriter, Writer, resolve
 __all__ = ["Clock", "Store"]
 
 _LOOK_EVERY = 0.1
-_MOST_IN_A_SNAPSHOT = 8  # These jobs take turns on one connection, so a crowd is spread over several.
+# These jobs take turns in one thread. Spreading fewer over several threads costs more than it saves, as the
+# threads then compete with the writer for the GIL.
+_MOST_IN_A_SNAPSHOT = 64
 
 
 class _Question(NamedTuple):

@@ -29,7 +29,7 @@ async def pause(desk: Desk, approver: Approver) -> None:
 
 
 async def unpause(desk: Desk, approver: Approver, assertion: JsonObject | None) -> None:
-    """This takes a signature over `UNPAUSE`, so that a signed-in browser alone cannot undo the stop.
+    """This takes the same proof as approving, which is a signature over `UNPAUSE` unless it is session proof.
 
     Someone who has no passkey to sign with may still take back a pause of their own.
     """
