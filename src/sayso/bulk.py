@@ -28,7 +28,11 @@ async def encode_aside(value: object) -> Raw:
 
 async def aside[T](value: object, work: Callable[[], T]) -> T:
     """Do work that visits every part of `value`."""
-    return await asyncio.to_thread(work) if is_large(value) else work()
+    return await aside_if(is_large(value), work)
+
+
+async def aside_if[T](is_heavy: bool, work: Callable[[], T]) -> T:
+    return await asyncio.to_thread(work) if is_heavy else work()
 
 
 def is_large(value: object) -> bool:

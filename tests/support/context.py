@@ -51,7 +51,7 @@ def page(asked, *reads, server=None, past=None, case=None):
         inquiry = Inquiry([tool(asked.tool, *asked.arguments)], reads[::-1], readers, fetch, NOW)
         steps = tuple(await inquiry.with_records([asked]))
         proposal = Proposal("bot", steps, RunMode.ON_APPROVAL, "", case=case or Case())
-        return steps[0], await inquiry.context(proposal, past or Past())
+        return steps[0], await inquiry.context(proposal, past or Past(), is_large=False)
 
     return asyncio.run(work())
 

@@ -5,7 +5,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from sayso.bulk import aside
+from sayso.bulk import LARGE_TEXT, aside_if
 from sayso.context import inference, names, record, schemas, shapes, vocabulary
 from sayso.context.comparing import Changes, changes
 from sayso.context.parties import parties_of
@@ -45,7 +45,7 @@ class Inquiry:
         self._tools = tools
         self._previewed = previewed
         self._reading = Reading(trail)
-        self._results = [read.result for read in trail]
+        self._bytes_of_trail = sum([len(read.result) for read in trail])
         self._readers = readers
         self._fetch = fetch
         self._now = now
@@ -95,14 +95,14 @@ class Inquiry:
             read = Read(call.server, call.tool, encode(call.arguments), result, self._now, own=True)
             self._reading.add_own(read)
 
-    async def context(self, proposal: Proposal, past: Past) -> Context:
-        namer, material = names.Namer(self._reading), (proposal.steps, self._results)
-        wanted = await aside(material, lambda: self._reads_for_the_unnamed(proposal.steps, namer))
+    async def context(self, proposal: Proposal, past: Past, *, is_large: bool) -> Context:
+        namer, is_heavy = names.Namer(self._reading), is_large or self._bytes_of_trail >= LARGE_TEXT
+        wanted = await aside_if(is_heavy, lambda: self._reads_for_the_unnamed(proposal.steps, namer))
         for call, result in zip(wanted, await self._fetch(wanted) if wanted else [], strict=True):
             if result:
                 self._remember(call, result)
                 namer = names.Namer(self._reading)  # An id that had no name may have one now.
-        return await aside(material, lambda: self._context(proposal, past, namer))
+        return await aside_if(is_heavy, lambda: self._context(proposal, past, namer))
 
     def _context(self, proposal: Proposal, past: Past, namer: names.Namer) -> Context:
         # Warnings come first, since the work for one page is bounded and they matter most.

@@ -18,10 +18,9 @@ from sayso.context.resembling import Speller
 from sayso.context.sightings import Reading, Result, Sighting, Standing, squeeze
 from sayso.context.slips import Lookalike
 from sayso.core.canonical import encode
-from sayso.core.context import Past, RequestWarning, WarningKind
+from sayso.core.context import Past, Precedent, RequestWarning, WarningKind
 from sayso.core.invisible import Character, one_line
 from sayso.core.lookalikes import lookalikes, plain_twin
-from sayso.core.operation import Operation
 from sayso.core.proposal import Proposal, Step
 from sayso.core.states import State
 
@@ -229,15 +228,15 @@ def _has_passed(value: object, now: float) -> bool:
 
 def repeated_requests(scene: Scene) -> Iterator[RequestWarning]:
     for position, step in enumerate(scene.proposal.steps if scene.past.alike else ()):
-        for operation, other in _of_same_tool(scene.past, step):
-            age = scene.now - operation.changed_at
-            if operation.state is State.REJECTED:
+        for earlier, other in _of_same_tool(scene.past, step):
+            age = scene.now - earlier.changed_at
+            if earlier.state is State.REJECTED:
                 if age > REJECTED_WITHIN or not repeats.is_second_try(step, other):
                     continue
                 kind, what, passage = (
                     WarningKind.REJECTED_BEFORE,
                     "was rejected",
-                    one_line(operation.note, 300),
+                    one_line(earlier.note, 300),
                 )
             elif age <= RAN_WITHIN and repeats.would_repeat(step, other):
                 kind, what, passage = WarningKind.JUST_RAN, "has just run", ""
@@ -250,13 +249,13 @@ def repeated_requests(scene: Scene) -> Iterator[RequestWarning]:
             if fields := repeats.differing(step, other):
                 differs = one_line(", ".join(map(vocabulary.label, fields)), 120)
                 text = f"Nearly the same request {what}. This one differs in: {differs}."
-            yield RequestWarning(kind, text, position, passage=passage, other=operation.id)
+            yield RequestWarning(kind, text, position, passage=passage, other=earlier.id)
             break
 
 
-def _of_same_tool(past: Past, step: Step) -> Iterator[tuple[Operation, Step]]:
-    for operation, proposal in past.alike:
-        yield from ((operation, other) for other in proposal.steps if other.tool == step.tool)
+def _of_same_tool(past: Past, step: Step) -> Iterator[tuple[Precedent, Step]]:
+    for earlier in past.alike:
+        yield from ((earlier, other) for other in earlier.proposal.steps if other.tool == step.tool)
 
 
 def unfounded_quotes(scene: Scene) -> Iterator[RequestWarning]:

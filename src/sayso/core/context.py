@@ -10,8 +10,8 @@ from enum import StrEnum
 from msgspec import Struct
 
 from sayso.core.canonical import Json, JsonObject, as_text
-from sayso.core.operation import Operation
 from sayso.core.proposal import Facts, Proposal
+from sayso.core.states import State
 
 
 class WarningKind(StrEnum):
@@ -97,6 +97,16 @@ class Mention(Struct, frozen=True):
     is_party: bool  # The topic is a recipient, an account or a host. If not, it is a hash of a step's aim.
 
 
+class Precedent(Struct, frozen=True):
+    """An earlier request, with as much of its operation as a warning needs."""
+
+    id: str
+    state: State
+    changed_at: float
+    note: str
+    proposal: Proposal
+
+
 class Past(Struct, frozen=True):
     """What the store knows of an agent's other requests. Parties are in their plain form."""
 
@@ -104,4 +114,4 @@ class Past(Struct, frozen=True):
     approved: frozenset[str] = frozenset()
     used: dict[str, int] = {}  # For each party, this counts the requests that name it and still stand.
     # These had the same aim, and were rejected or sent. The newest comes first.
-    alike: tuple[tuple[Operation, Proposal], ...] = ()
+    alike: tuple[Precedent, ...] = ()

@@ -1,15 +1,16 @@
 """What a page shows beside each operation, and what an agent's earlier requests say about a new one."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
 
 import msgspec
 
 from sayso.core.canonical import encode
-from sayso.core.context import Context, Mention, Past, RequestWarning
+from sayso.core.context import Context, Mention, Past, Precedent, RequestWarning
 from sayso.core.operation import Operation
 from sayso.core.proposal import Proposal
+from sayso.core.states import State
 from sayso.store import operations
 from sayso.store.transaction import Reader, Transaction, in_batches, marks
 
@@ -76,14 +77,22 @@ def _was_approved(db: Reader, whose: tuple[str, str], party: str) -> bool:
     )
 
 
-def _alike(db: Reader, whose: tuple[str, str], aims: list[str]) -> Iterable[tuple[Operation, Proposal]]:
+def _alike(db: Reader, whose: tuple[str, str], aims: list[str]) -> Iterator[Precedent]:
+    """The newest comes first. One whose proposal is erased or very long is left out."""
     sql = (
         f"SELECT number {_OF_THE_AGENT} AND topic = ? AND state || '' IN "
         "('rejected', 'running', 'succeeded', 'partial') ORDER BY mentions.number DESC LIMIT ?"
     )
     numbers = {number for aim in aims for (number,) in db.all(sql, *whose, aim, _MOST_ALIKE)}
-    newest = sorted(numbers)[-_MOST_ALIKE:]
-    return operations.with_proposals(db, newest, _LONGEST_COMPARED) if newest else ()
+    if not (newest := sorted(numbers)[-_MOST_ALIKE:]):
+        return
+    for operation_id, state, changed_at, note, version, body in db.all(
+        "SELECT id, state, changed_at, note, version, body FROM operations JOIN proposals USING (number) "
+        f"WHERE number IN ({marks(len(newest))}) AND length(body) <= ? ORDER BY number DESC",
+        *(*newest, _LONGEST_COMPARED),
+    ):
+        proposal = Proposal.from_bytes(operations.checked(db, operation_id, version, body))
+        yield Precedent(operation_id, State(state), changed_at, note, proposal)
 
 
 def erase(tx: Transaction, numbers: Collection[int]) -> None:

@@ -182,24 +182,13 @@ def _update(differs: tuple[bool, ...]) -> str:
 def proposal_bytes(db: Reader, operation: Operation) -> bytes | None:
     """Return the proposal, or None once it is erased. Bytes that do not hash to the version are refused."""
     rows = db.look_up("proposals", "SELECT body FROM proposals WHERE number = ?", operation.number)
-    return _checked(db, operation, rows[0][0]) if rows else None
+    return checked(db, operation.id, operation.version, rows[0][0]) if rows else None
 
 
-def with_proposals(db: Reader, numbers: Collection[int], longest: int) -> list[tuple[Operation, Proposal]]:
-    """The newest comes first. One whose proposal is erased, or has more than `longest` bytes, is left out."""
-    rows = db.all(
-        f"SELECT {_COLUMNS}, body FROM operations JOIN proposals USING (number) "
-        f"WHERE number IN ({marks(len(numbers))}) AND length(body) <= ? ORDER BY number DESC",
-        *(*numbers, longest),
-    )
-    found = ((_from_row(row[:-1]), row[-1]) for row in rows)
-    return [(operation, Proposal.from_bytes(_checked(db, operation, body))) for operation, body in found]
-
-
-def _checked(db: Reader, operation: Operation, body: bytes) -> bytes:
+def checked(db: Reader, operation_id: str, version: str, body: bytes) -> bytes:
     db.about_to_decode(body)
-    if sha256(body) != operation.version:
-        raise EvidenceError(f"The stored proposal of operation {operation.id} does not match its version.")
+    if sha256(body) != version:
+        raise EvidenceError(f"The stored proposal of operation {operation_id} does not match its version.")
     return body
 
 

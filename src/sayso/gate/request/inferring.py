@@ -8,7 +8,7 @@ only after it is recorded (promise 6). Facts that it finds are rechecked like an
 import asyncio
 from collections.abc import Sequence
 
-from sayso.bulk import aside
+from sayso.bulk import aside_if
 from sayso.context import record
 from sayso.context.inquiry import Inquiry, mentions
 from sayso.core.canonical import decode, encode
@@ -104,10 +104,12 @@ async def expire_trails(desk: Desk) -> None:
     desk.trails.expire(desk.now(), await desk.store.read(contexts.erased_until))
 
 
-async def context_for(desk: Desk, inquiry: Inquiry, proposal: Proposal) -> tuple[Context, set[Mention]]:
-    found = await aside(proposal.steps, lambda: mentions(proposal.steps))
+async def context_for(
+    desk: Desk, inquiry: Inquiry, proposal: Proposal, *, is_large: bool
+) -> tuple[Context, set[Mention]]:
+    found = await aside_if(is_large, lambda: mentions(proposal.steps))
     past = await desk.store.read(lambda db: contexts.past(db, proposal, found))
-    return await inquiry.context(proposal, past), found
+    return await inquiry.context(proposal, past, is_large=is_large), found
 
 
 async def read_again(

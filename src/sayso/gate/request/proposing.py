@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sayso.bulk import aside
+from sayso.bulk import aside, is_large
 from sayso.context.inquiry import Inquiry
 from sayso.context.summary import summary_of
 from sayso.core.bundles import check_company, foresee
@@ -108,7 +108,7 @@ async def draft(
         desk.trails.note_preview(made.version, made.proposal.steps)
         return made
     if inquiry:
-        context, mentions = await context_for(desk, inquiry, made.proposal)
+        context, mentions = await context_for(desk, inquiry, made.proposal, is_large=is_large(made.body))
         made = replace(made, context=context, mentions=mentions)
     return await _ready_for_lists(made)
 
@@ -170,7 +170,7 @@ async def _freeze(
     origin = None if agent.origin == Origin() else agent.origin
     bound = _with_sessions(desk, agent, steps, calls, edited)
     proposal = Proposal(agent.name, bound, run_mode, salt, agent.owner, agent.tenant, case, edit, origin)
-    body = await aside(bound, proposal.to_bytes)
+    body = await aside([(step.arguments, step.facts) for step in bound], proposal.to_bytes)
     secrets = encrypt(desk.keys, proposal, request.calls)
     return Draft(proposal, body, sha256(body), request_print, requirement, secrets, calls)
 
