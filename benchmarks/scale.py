@@ -1,8 +1,10 @@
 """A million finished operations and 10,000 waiting, beside a store that holds little more than a page."""
 
 import asyncio
+import multiprocessing
 import sqlite3
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -18,6 +20,7 @@ from sayso.core.proposal import Call
 from sayso.evidence.erasure import Selection, erase
 from sayso.evidence.move_store import move_store
 from sayso.identity import agents
+from sayso.runtime.assembly import open_engine
 from sayso.store import search
 from sayso.store.transaction import Reader
 from tests.support.postgres import Postgres
@@ -25,7 +28,9 @@ from tests.support.postgres import Postgres
 SMALL, LARGE = (500, 100), (1_000_000, 10_000)  # finished, waiting
 AGENTS, CALLERS, ROUNDS = 50, 1000, 5
 FIRST = 1000  # the first seeded number, past the real entries
-ORDER = FIRST + 123
+ORDER = 7_654_321
+# One operation has that order number. It is old, but younger than the days that are erased.
+IS_SOUGHT = f"n = (SELECT {FIRST} + max(n) / 10 FROM series)"
 DAY, DAYS = 86400, 365  # The finished operations are spread evenly over a year, which ended yesterday.
 YEAR_BEGAN = int(time.time()) - (DAYS + 1) * DAY
 COLOURS = ("red", "green", "blue", "black", "white", "grey")
@@ -33,7 +38,8 @@ COLOURS = ("red", "green", "blue", "black", "white", "grey")
 # What is drawn for each seeded operation, so that the index meets no pattern. None has every colour.
 DRAWN = {
     "agent": f"'agent' || abs(random() % {AGENTS})",
-    "branch": f"iif(n = {ORDER}, 1, abs(random() % 4))",
+    "ordered": f"iif({IS_SOUGHT}, {ORDER}, n)",
+    "branch": f"iif({IS_SOUGHT}, 1, abs(random() % 4))",
     "customer": "abs(random() % 50000)",
     "colours": f"abs(random() % {2 ** len(COLOURS) - 1})",
     "luck": "abs(random() % 10)",
@@ -43,7 +49,7 @@ DRAWN = {
 # The approver cannot see branch 0, and branch 3 is never rejected.
 TENANT = "iif(branch = 0, 'acme', '')"
 STATE = "CASE WHEN luck = 0 THEN 'expired' WHEN luck > 5 AND branch < 3 THEN 'rejected' ELSE 'succeeded' END"
-SUMMARY = "'order no' || n || 'x branch' || branch || ' customer' || customer"
+SUMMARY = "'order no' || ordered || 'x branch' || branch || ' customer' || customer"
 WORDS = " || ".join(
     (
         f"' 20 echo gated ' || agent || ' ' || {SUMMARY} || ' '",
@@ -209,18 +215,30 @@ async def everyday_work(large, small):
     yield await compare(partial(Office.page, path="/audit"), "audit log", large, small)
 
 
-async def erasing(office, first_day):
-    """Another process erases the oldest day that is left, and then four more, while a caller goes on."""
-
-    async def erase_through(day, engine):
+async def erase_before(home, moment):
+    async with open_engine(home) as engine:
         began = time.perf_counter()
-        tally = await erase(engine, Selection(before=YEAR_BEGAN + day * DAY), "benchmark")
+        tally = await erase(engine, Selection(before=moment), "benchmark")
         assert tally.operations
         return time.perf_counter() - began
 
+
+def eraser(*arguments):
+    return asyncio.run(erase_before(*arguments))
+
+
+async def in_another_process(work, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        result = await asyncio.get_running_loop().run_in_executor(pool, work, *arguments)
+        await asyncio.to_thread(pool.shutdown)  # Waiting for its exit must not count as the caller's wait.
+        return result
+
+
+async def erasing(office, first_day):
+    """Another process erases the oldest day that is left, and then four more, while a caller goes on."""
     taken, waits = [], []
     for day in (first_day, first_day + 4):
-        work = asyncio.to_thread(office.gateway.with_engine, partial(erase_through, day))
+        work = in_another_process(eraser, office.gateway.home, YEAR_BEGAN + day * DAY)
         seconds, wait = await with_longest_wait(office, work)
         taken.append(seconds)
         waits.append(wait)

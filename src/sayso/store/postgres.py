@@ -21,6 +21,7 @@ _OPTIONS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 
 # A node that freezes inside a transaction holds the write lock. The server ends its session instead.
 _SESSION = (
     "SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '30s'; SET extra_float_digits = 3; "
+    "SET jit = off; "  # Our queries are too short to win back the time that compiling them takes.
     # With asynchronous commits, a crash could forget that a call was sent. A stricter setting is kept.
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
 )

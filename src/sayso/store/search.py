@@ -152,7 +152,7 @@ def from_index(db: Reader, fragments: list[str], fits: Condition, before: int, l
     else:
         # The planner would read the whole table for words that it takes to be common, even if they never
         # occur together. `OFFSET 0` keeps it from walking the primary key to the same effect.
-        db.one("SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)")
+        db.one("SELECT set_config('enable_seqscan', 'off', true)")
         rows = db.all(
             f"SELECT number FROM (SELECT number FROM (SELECT number FROM search_text WHERE {has.sql} "
             "OFFSET 0) AS matching WHERE number < ? ORDER BY number DESC OFFSET 0) AS hits "
