@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sayso.bulk import aside
+from sayso.bulk import aside, decode_aside
 from sayso.core.canonical import canonical
+from sayso.core.errors import TooLarge
 from sayso.core.proposal import Call
 
 
@@ -29,3 +30,14 @@ def test_a_fraction_is_written_as_in_the_proposals_that_are_stored_already(numbe
 async def test_only_large_work_goes_to_a_thread(arguments, is_large):
     thread = await aside((Call("shop", "send", arguments),), threading.current_thread)
     assert (thread is not threading.current_thread()) is is_large
+
+
+async def test_a_value_of_many_parts_is_worked_on_in_a_thread():
+    assert await aside({"rows": [1, 2]}, threading.get_ident) == threading.get_ident()
+    assert await aside([{"rows": [[1] * 100] * 200}], threading.get_ident) != threading.get_ident()
+
+
+async def test_a_large_body_is_decoded_by_the_same_rules():
+    assert await decode_aside(b"[%s]" % b",".join([b"0.10"] * 40_000), 4) == [Decimal("0.10")] * 40_000
+    with pytest.raises(TooLarge):
+        await decode_aside(b'[[[[[["%s"]]]]]]' % (b"x" * 200_000), 4)
