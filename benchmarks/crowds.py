@@ -12,11 +12,10 @@ from statistics import median
 import msgspec
 
 from benchmarks.load import median_ms, numbers
-from benchmarks.office import CONFIG, MEGABYTE, Office, prose, request_for
+from benchmarks.office import CONFIG, MEGABYTE, Office, files_server, prose, request_for
 from benchmarks.relay import echo_command
 from benchmarks.results import Row
 from sayso.core.operation import path_to_several
-from tests.support.hosts import npm_server
 
 
 def reminder():
@@ -150,10 +149,8 @@ async def large_requests(office):
 
 
 def office_in(folder):
-    command = json.dumps([*npm_server("filesystem"), str(folder / "project")])
-    files = f'[servers.files]\ncommand = {command}\npack = "filesystem"\n'
     other = f'[servers.other]\ncommand = {json.dumps(echo_command("stateless"))}\ntools.echo.tier = "auto"\n'
-    return Office(folder, CONFIG + files + other)
+    return Office(folder, CONFIG + files_server(folder) + other)
 
 
 async def run(folder):

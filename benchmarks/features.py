@@ -19,10 +19,9 @@ import sayso
 from benchmarks import scale
 from benchmarks.doors import hook_event
 from benchmarks.load import StdioCaller, callers, median_ms, numbers
-from benchmarks.office import CONFIG, Office, prose, request_for
+from benchmarks.office import CONFIG, Office, files_server, prose, request_for
 from benchmarks.results import Row, interleaved
 from tests.support.gateway import SAYSO
-from tests.support.hosts import npm_server
 
 ROUNDS = 15
 SHOP = f"""
@@ -128,7 +127,6 @@ async def sign_allowance(office, way):
     asked, _ = await way.call("files", "write_file", rewriting(office, 1)[1])
     terms = re.search(r'name="allow" value="([^"]+)"', await office.page(f"/review/{asked['id']}"))[1]
     await office.submit(asked, "approve", await office.signed_form_for(asked, allow=unescape(terms)))
-    return asked
 
 
 async def under_allowance(office, way, times):
@@ -166,7 +164,7 @@ async def tap_to_client(office, client, times):
     return taken
 
 
-async def tap_to_hook(office, _, times):
+async def tap_to_hook(office, times):
     """The host runs the tool itself, so this ends when the hook's process has allowed it."""
     file, arguments = rewriting(office, times)
     event = hook_event(office, "Write", file_path=str(file), content=arguments["content"])
@@ -208,7 +206,7 @@ async def through_the_doors(office, stack):
             yield await compare(f"{label}, {name}", partial(measure, office, way))
     client = await stack.enter_async_context(sayso.AsyncClient(office.url, office.token))
     yield await compare("from the tap to the result, AsyncClient", partial(tap_to_client, office, client))
-    yield await compare("from the tap to the result, a hook", partial(tap_to_hook, office, None))
+    yield await compare("from the tap to the result, a hook", partial(tap_to_hook, office))
     await sign_allowance(office, ways["MCP"])  # Its hundred calls last for all three ways.
     for name, way in ways.items():
         yield await compare(f"write a file under an allowance, {name}", partial(under_allowance, office, way))
@@ -226,9 +224,7 @@ async def searching(folder):
 
 
 async def run(folder):
-    command = json.dumps([*npm_server("filesystem"), str(folder / "project")])
-    files = f'[servers.files]\ncommand = {command}\npack = "filesystem"\n'
-    config = CONFIG.replace("[limits]", "[limits]\ncancels_per_minute = 100000") + SHOP + files
+    config = CONFIG.replace("[limits]", "[limits]\ncancels_per_minute = 100000") + SHOP + files_server(folder)
     async with Office(folder, config).serving() as office, AsyncExitStack() as stack:
         async for row in through_the_doors(office, stack):
             yield row

@@ -22,6 +22,7 @@ from sayso.identity import agents, approvers, sessions
 from sayso.testing.approver import SoftwareApprover
 from tests.support.forms import fields_of
 from tests.support.gateway import SAYSO, Gateway
+from tests.support.hosts import npm_server
 from tests.support.specs import with_constraint
 
 CONFIG = f"""
@@ -64,6 +65,12 @@ def spec_of(constraints):
 def request_for(text=None):
     arguments = {"text": text or f"order-A{next(numbers)}", "size": 20}
     return {"server": "echo", "tool": "gated", "arguments": arguments}
+
+
+def files_server(folder):
+    """The config of the real filesystem server, on the project of an office in this folder."""
+    command = json.dumps([*npm_server("filesystem"), str(folder / "project")])
+    return f'[servers.files]\ncommand = {command}\npack = "filesystem"\n'
 
 
 def csrf_in(page):

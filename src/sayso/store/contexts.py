@@ -91,7 +91,7 @@ def _alike(db: Reader, whose: tuple[str, str], aims: list[str]) -> Iterator[Prec
         f"WHERE number IN ({marks(len(newest))}) AND length(body) <= ? ORDER BY number DESC",
         *(*newest, _LONGEST_COMPARED),
     ):
-        proposal = Proposal.from_bytes(operations.checked(db, operation_id, version, body))
+        proposal = Proposal.from_bytes(operations.checked_proposal(db, operation_id, version, body))
         yield Precedent(operation_id, State(state), changed_at, note, proposal)
 
 

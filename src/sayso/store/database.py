@@ -54,15 +54,14 @@ class Store:
 
         The job may be run more than once, so it must do nothing but read.
         """
-        if not slow:
-            if not self.backend.embedded:
-                # Across a network, a snapshot costs two round trips, so the reads of one moment share it.
-                return await self.read_together(object(), job)
-            try:
-                return self._read_here(job)
-            except NeedsThread:
-                pass
-        return await self._loop.run_in_executor(self._reader_threads, self._read, job)
+        if slow:
+            return await self._loop.run_in_executor(self._reader_threads, self._read, job)
+        if not self.backend.embedded:
+            # Across a network, a snapshot costs two round trips, so the reads of one moment share it.
+            return await self.read_together(object(), job)
+        with suppress(NeedsThread):
+            return self._read_here(job)
+        return await self.read(job, slow=True)
 
     def read_together[T](self, question: Hashable, job: Callable[[Reader], T]) -> asyncio.Future[T]:
         """Like `read`, but callers who ask the same question at the same moment share one answer.

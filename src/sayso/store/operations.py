@@ -182,10 +182,11 @@ def _update(differs: tuple[bool, ...]) -> str:
 def proposal_bytes(db: Reader, operation: Operation) -> bytes | None:
     """Return the proposal, or None once it is erased. Bytes that do not hash to the version are refused."""
     rows = db.look_up("proposals", "SELECT body FROM proposals WHERE number = ?", operation.number)
-    return checked(db, operation.id, operation.version, rows[0][0]) if rows else None
+    return checked_proposal(db, operation.id, operation.version, rows[0][0]) if rows else None
 
 
-def checked(db: Reader, operation_id: str, version: str, body: bytes) -> bytes:
+def checked_proposal(db: Reader, operation_id: str, version: str, body: bytes) -> bytes:
+    """Return a stored proposal's bytes, provided that they hash to its operation's version."""
     db.about_to_decode(body)
     if sha256(body) != version:
         raise EvidenceError(f"The stored proposal of operation {operation_id} does not match its version.")

@@ -20,10 +20,9 @@ Batch = tuple[Transaction, list[Any]]
 
 log = logging.getLogger(__name__)
 _MOST_JOBS = 256
-_ENOUGH_JOBS = 32
-_TURNS_TO_ARRIVE = (
-    3  # A request takes this many turns of the event loop to get from its socket to the writer.
-)
+_ENOUGH_JOBS = 32  # With this many, a commit waits for no more.
+# A request takes this many turns of the event loop to get from its socket to the writer.
+_TURNS_TO_ARRIVE = 3
 
 
 def resolve(future: asyncio.Future[Any], result: object) -> None:

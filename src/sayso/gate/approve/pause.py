@@ -29,7 +29,7 @@ async def pause(desk: Desk, approver: Approver) -> None:
 
 
 async def unpause(desk: Desk, approver: Approver, assertion: JsonObject | None) -> None:
-    """This takes the same proof as approving, which is a signature over `UNPAUSE` unless it is session proof.
+    """This takes the same proof as approving: a signature over `UNPAUSE`, or a sign-in with session proof.
 
     Someone who has no passkey to sign with may still take back a pause of their own.
     """
